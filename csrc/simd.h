@@ -1,0 +1,146 @@
+// Vectors as wide as the instruction set being compiled, from GCC and Clang vector extensions.
+// Everything has internal linkage, so that the linker never hands wide code to a narrow caller.
+#pragma once
+
+#include <stdint.h>
+
+#define FASTML_INLINE inline __attribute__((always_inline))
+#define FASTML_LAMBDA __attribute__((always_inline))
+
+// Defining this on the command line runs a wide tile's logic on a machine that lacks the width.
+#ifndef FASTML_VECTOR_BYTES
+#if defined(__AVX512F__)
+#define FASTML_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define FASTML_VECTOR_BYTES 32
+#else
+#define FASTML_VECTOR_BYTES 16
+#endif
+#endif
+
+namespace {
+
+constexpr int kLanes = FASTML_VECTOR_BYTES / 4;
+#if FASTML_VECTOR_BYTES == 64 || defined(__aarch64__)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = 16;
+#endif
+
+typedef float Floats __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+typedef int32_t Ints __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+typedef float LooseFloats __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
+typedef int32_t LooseInts __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
+
+FASTML_INLINE Floats load(const float* from) { return *(const LooseFloats*)from; }
+FASTML_INLINE Ints load(const int32_t* from) { return *(const LooseInts*)from; }
+FASTML_INLINE void store(float* to, Floats value) { *(LooseFloats*)to = value; }
+FASTML_INLINE void store(int32_t* to, Ints value) { *(LooseInts*)to = value; }
+FASTML_INLINE Floats splat(float value) { return value - Floats{}; }
+FASTML_INLINE Floats select(Ints mask, Floats yes, Floats no) { return mask ? yes : no; }
+// Both give `bound` for a NaN.
+FASTML_INLINE Floats at_most(Floats x, float bound) { return x < bound ? x : splat(bound); }
+FASTML_INLINE Floats at_least(Floats x, float bound) { return x > bound ? x : splat(bound); }
+
+// Stops the compiler from loading a value again for each use, or from moving work across here.
+FASTML_INLINE Floats in_register(Floats value) {
+#if defined(__x86_64__) && (FASTML_VECTOR_BYTES == 16 || defined(__AVX512F__) || \
+                            (FASTML_VECTOR_BYTES == 32 && defined(__AVX2__)))
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Compile-time integers, in place of the standard library's.
+template <int N>
+struct Int {
+  static constexpr int value = N;
+  constexpr operator int() const { return N; }
+};
+template <int... I>
+struct Indices {};
+template <int N, int... I>
+struct CountTo : CountTo<N - 1, N - 1, I...> {};
+template <int... I>
+struct CountTo<0, I...> : Indices<I...> {};
+
+template <typename F, int... I>
+FASTML_INLINE void for_indices(Indices<I...>, F f) {
+  (f(Int<I>{}), ...);
+}
+// f(0), ..., f(N - 1) without a loop, so that arrays indexed by the argument live in registers.
+template <int N, typename F>
+FASTML_INLINE void unroll(F f) {
+  for_indices(CountTo<N>{}, f);
+}
+// f(Int<n>) for a run-time n in 1..Max; nothing for any other n.
+template <int Max, typename F>
+FASTML_INLINE void with_constant(int n, F f) {
+  unroll<Max>([&](auto i) FASTML_LAMBDA {
+    if (n == i + 1) f(Int<decltype(i)::value + 1>{});
+  });
+}
+// Covers `dim` floats with strips of at most Max vectors: f(first float, Int<vectors>).
+template <int Max, typename F>
+FASTML_INLINE void for_strips(int dim, F f) {
+  int64_t column = 0;
+  int vectors = (dim + kLanes - 1) / kLanes;
+  for (; vectors >= Max; vectors -= Max, column += Max * kLanes) f(column, Int<Max>{});
+  if constexpr (Max > 1) {
+    with_constant<Max - 1>(vectors, [&](auto width) FASTML_LAMBDA { f(column, width); });
+  }
+}
+
+template <int... I>
+FASTML_INLINE Ints lane_numbers(Indices<I...>) {
+  return Ints{I...};
+}
+FASTML_INLINE Ints first_lanes(int count) { return lane_numbers(CountTo<kLanes>{}) < count; }
+
+// Within each span of `Span` lanes: the even (or odd) units of a, then those of b.
+template <int Unit, int Span, int Odd>
+constexpr int alternate_lane(int lane) {
+  const int within = lane % Span, half = within % (Span / 2);
+  return lane - within + (within >= Span / 2 ? kLanes : 0) + (half / Unit * 2 + Odd) * Unit +
+         half % Unit;
+}
+template <int Unit, int Span, int Odd, int... I>
+FASTML_INLINE Floats alternate(Floats a, Floats b, Indices<I...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, alternate_lane<Unit, Span, Odd>(I)...);
+#else
+  return __builtin_shuffle(a, b, Ints{alternate_lane<Unit, Span, Odd>(I)...});
+#endif
+}
+
+// Lane i of the result is the sum of the lanes of the i-th of kLanes consecutive vectors. The
+// first two rounds stay inside 128 bits, where shuffles are cheapest.
+template <int N = kLanes>
+FASTML_INLINE Floats sum_each(const float* vectors) {
+  if constexpr (N == 1) {
+    return load(vectors);
+  } else {
+    constexpr int unit = N <= 4 ? 1 : 4, span = N <= 4 ? 4 : kLanes;
+    const Floats a = sum_each<N / 2>(vectors), b = sum_each<N / 2>(vectors + N / 2 * kLanes);
+    return alternate<unit, span, 0>(a, b, CountTo<kLanes>{}) +
+           alternate<unit, span, 1>(a, b, CountTo<kLanes>{});
+  }
+}
+
+FASTML_INLINE float sum(Floats value) {
+  float total = 0;
+  for (int i = 0; i < kLanes; i += 4) total += (value[i] + value[i + 1]) + (value[i + 2] + value[i + 3]);
+  return total;
+}
+
+// e^x for |x| < 80, to a relative error of 1e-5: 2^round(t) * 2^fraction, with t = x / ln 2.
+FASTML_INLINE Floats exp(Floats x) {
+  constexpr float log2_e = 1.44269504f, rounder = 12582912.f + 127;  // 1.5 * 2^23 + the bias
+  const Floats rounded = x * log2_e + rounder;
+  const Floats f = x * log2_e - (rounded - rounder), f2 = f * f;
+  const Floats power = (1.f + 0.69312419f * f) +
+                       f2 * ((0.24022237f + 0.05590643f * f) + f2 * 0.00967077f);
+  return power * (Floats)(((Ints)rounded & 0xff) << 23);
+}
+
+}  // namespace

@@ -1,0 +1,38 @@
+"""The classic workhorses of machine learning, several times sooner.
+
+Each name loads its subpackage on first use, so importing fastml itself costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "fastml._runtime.config": ["show_config"],
+    "fastml._runtime.persistence": ["load"],
+    "fastml._runtime.threads": ["thread_limit"],
+    "fastml.text": ["LineSentence", "PathLineSentences", "Text8Corpus"],
+    "fastml.word2vec": ["CallbackAny2Vec", "KeyedVectors", "Word2Vec"],
+}
+
+if TYPE_CHECKING:
+    from fastml._runtime.config import show_config as show_config
+    from fastml._runtime.persistence import load as load
+    from fastml._runtime.threads import thread_limit as thread_limit
+    from fastml.text import *  # noqa: F403
+    from fastml.word2vec import *  # noqa: F403
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(home), name)
+                return globals()[name]
+            if home == f"fastml.{name}":
+                return import_module(home)
+        raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+"""`python -m fastml` is the `fastml` command."""
+
+from fastml.cli import main
+
+main(prog_name="fastml")

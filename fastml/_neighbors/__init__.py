@@ -1,0 +1,1 @@
+"""Scores against many rows, and the best few of them."""

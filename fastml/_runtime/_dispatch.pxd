@@ -1,0 +1,42 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "tiles.h" namespace "fastml" nogil:
+    enum:
+        kLineFloats
+        kMaxGroup
+        kScratchPerOutput
+        kOutputSlack
+
+    cdef struct Likelihood:
+        float mantissa[kLineFloats]
+        int32_t exponent[kLineFloats]
+        int32_t hopeless[kLineFloats]
+
+    cdef struct Window:
+        float** inputs
+        float** outputs
+        const float* signs
+        float** ahead
+        int n_inputs, n_outputs, n_ahead, dim, max_group
+        float alpha, input_scale, error_scale
+        float* hidden
+        float* scratch
+        Likelihood likelihood
+
+    cdef struct Rows:
+        const float* data
+        int64_t count, stride, dim
+
+    cdef struct Tiles:
+        void (*skipgram)(Window*) noexcept nogil
+        void (*cbow)(Window*) noexcept nogil
+        void (*merge_row)(float*, float*, float*, int, float) noexcept nogil
+        void (*cosine_scores)(const Rows*, const float*, float*) noexcept nogil
+
+
+cdef const Tiles* active_tiles() noexcept nogil
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)

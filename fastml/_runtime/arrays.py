@@ -1,0 +1,74 @@
+"""Float32 matrices laid out for the vector tiles, and a check that they will fit in memory."""
+
+import contextlib
+import mmap
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._runtime.machine import usable_memory
+from fastml._runtime.threads import spans
+
+Floats = NDArray[np.float32]
+
+LINE_BYTES = 64
+HUGE_PAGE_BYTES = 2 << 20
+BATCH_BYTES = 4 << 20  # rows handled at once, where handling all would need a second copy
+
+
+class _PaddedMemory(mmap.mmap):
+    """Marks memory from `padded_zeros`, whose padding is known to be zero."""
+
+    layout: tuple[int, tuple[int, int], tuple[int, ...]]
+
+
+def row_bytes(dim: int) -> int:
+    """Return the distance between padded rows of `dim` floats."""
+    lines = -(-4 * dim // LINE_BYTES)
+    # Rows a multiple of 1 KB apart would compete for the same few cache sets.
+    return (lines + (lines % 16 == 0)) * LINE_BYTES
+
+
+def padded_zeros(n_rows: int, dim: int) -> Floats:
+    """Return zeros whose rows start on cache lines and, where the system allows, on huge pages."""
+    strides = (row_bytes(dim), 4)
+    size = max(n_rows, 1) * strides[0]
+    page = HUGE_PAGE_BYTES if size >= HUGE_PAGE_BYTES // 4 else LINE_BYTES
+    memory = _PaddedMemory(-1, size + 2 * page, flags=mmap.MAP_PRIVATE)
+    if page == HUGE_PAGE_BYTES and hasattr(mmap, "MADV_HUGEPAGE"):
+        with contextlib.suppress(OSError):  # a kernel built without huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    offset = -np.frombuffer(memory, np.uint8).ctypes.data % page
+    rows: Floats = np.ndarray((n_rows, dim), np.float32, memory, offset, strides)
+    memory.layout = (rows.ctypes.data, (n_rows, dim), strides)
+    return rows
+
+
+def as_padded(rows: Floats) -> Floats:
+    """Return `rows` if they came from `padded_zeros`, and otherwise a padded copy."""
+    memory: object = rows.base
+    layout = (rows.ctypes.data, rows.shape, rows.strides)
+    if isinstance(memory, _PaddedMemory) and memory.layout == layout:
+        return rows
+    padded = padded_zeros(*rows.shape)
+    padded[:] = rows
+    return padded
+
+
+def row_batches(array: NDArray[np.generic]) -> list[slice]:
+    """Cut an array's first axis into slices of a few megabytes."""
+    return spans(len(array), max(1, BATCH_BYTES // max(1, array[:1].nbytes)))
+
+
+def all_finite(rows: Floats) -> bool:
+    """Tell whether no value is NaN or infinite."""
+    return all(np.isfinite(rows[batch]).all() for batch in row_batches(rows))
+
+
+def require_memory(n_bytes: int, what: str, remedy: str) -> None:
+    """Refuse a job that cannot fit, before the system kills the process half-way through it."""
+    if n_bytes > usable_memory():
+        raise MemoryError(
+            f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, and this machine allows "
+            f"{usable_memory() / 1e9:,.1f} GB; {remedy}"
+        )

@@ -1,0 +1,95 @@
+"""Opens files to read, and writes them so that a failure never harms what was there before."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+PathLike = str | os.PathLike[str]
+
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+
+
+def is_compressed(path: PathLike) -> bool:
+    """Tell whether a file's name ends as an archive's does."""
+    return os.fspath(path).lower().endswith(COMPRESSED)
+
+
+def open_binary(path: PathLike) -> BinaryIO:
+    """Open a file or URL to read, decompressing it as its name says."""
+    name = os.fspath(path)
+    if "://" not in name and not is_compressed(name):
+        return open(name, "rb")  # importing smart_open takes as long as reading 20 MB
+    import smart_open
+
+    return cast(BinaryIO, smart_open.open(name, "rb"))
+
+
+def _is_stream(path: PathLike) -> bool:
+    """Tell a pipe or a device, which must be written in place, from a file."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise now the error that writing `path` would raise after a long job."""
+    if _is_stream(path):
+        return
+    name, target = os.fspath(path), Path(os.path.realpath(path))
+    if target.is_dir() or name.endswith(os.sep):
+        raise IsADirectoryError(errno.EISDIR, "The output must name a file, not a folder", name)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "The output's folder does not exist", name)
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "The output's folder is not writable", name)
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "The output is a read-only file", name)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a new file beside `path`, and rename it into place if the block succeeds."""
+    check_writable(path)
+    if _is_stream(path):
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
+    """As `replacing`, compressing as the name says. `append` starts from the file's content."""
+    with replacing(path) as file:
+        if append and os.path.isfile(path):
+            with open(path, "rb") as existing:
+                shutil.copyfileobj(existing, file)
+        if not is_compressed(path):
+            yield file
+            return
+        import smart_open
+
+        # The compressor closes what it is given, and `replacing` still needs the file.
+        file.flush()
+        with (
+            open(file.fileno(), "wb", closefd=False) as twin,
+            smart_open.open(twin, "wb", compression=Path(path).suffix.lower()) as compressor,
+        ):
+            yield compressor

@@ -1,0 +1,83 @@
+"""Saving, loading and pickling, for any model that can state what it holds."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, Literal, Self, TypeVar
+
+import fastml
+from fastml._runtime.files import PathLike
+from fastml._runtime.model_file import FORMAT_VERSION, State, read_model, write_model
+
+Mapping = bool | Literal["r", "c"] | None
+Model = TypeVar("Model", bound="Persistent")
+
+
+class Persistent(ABC):
+    """A model that saves and loads. A file names the public fastml class that it belongs to."""
+
+    @abstractmethod
+    def _state(self) -> State:
+        """Return everything that the model holds, without copying its arrays."""
+
+    @abstractmethod
+    def _restore(self, state: State) -> None:
+        """Fill a bare instance, checking every shape and index that a kernel will rely on."""
+
+    @staticmethod
+    @abstractmethod
+    def _blank() -> "Persistent":
+        """Return an empty model, whose attributes are the ones that `_state` accounts for."""
+
+    def save(self, fname: PathLike) -> None:
+        """Write the model to one file. A failure leaves an existing file as it was."""
+        write_model(fname, type(self._blank()).__name__, self._state())
+
+    @classmethod
+    def load(cls, fname: PathLike, mmap: Mapping = False) -> Self:
+        """Read a model of this class; see `fastml.load`."""
+        return _load(fname, mmap, cls)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        own = vars(self._blank())
+        added = {name: value for name, value in vars(self).items() if name not in own}
+        return FORMAT_VERSION, *self._state(), added
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        version, parameters, arrays, added = pickled
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this pickle's format, {version}, needs a later fastml")
+        self._restore(State(parameters, arrays))
+        vars(self).update(added)
+
+
+def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
+    if mmap not in (None, False, True, "r", "c"):
+        raise ValueError(f"mmap must be True, False, 'r' or 'c' (copy on write), not {mmap!r}")
+    name = os.fspath(path)
+    try:
+        kind, state = read_model(path, "c" if mmap == "c" else "r" if mmap else None)
+        saved = getattr(fastml, kind) if kind in dir(fastml) else None
+        if not (isinstance(saved, type) and issubclass(saved, Persistent)):
+            raise ValueError(f"it holds a {kind}, which this version of fastml does not have")
+        if not (issubclass(saved, wanted) or issubclass(wanted, saved)):
+            raise ValueError(f"it holds a {kind}, not a {wanted.__name__}; use {kind}.load")
+        model: Model = object.__new__(saved if issubclass(saved, wanted) else wanted)
+        model._restore(state)
+    except ValueError as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"cannot load {name}: it is damaged ({error!r})") from error
+    return model
+
+
+def load(path: PathLike, mmap: Mapping = False) -> Any:
+    """Read a saved model of any class. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+    mmap : bool, "r" or "c"
+        Map the arrays instead of reading them, read-only or ("c") copy-on-write. Processes then
+        share one copy, and the arrays' checksums are not verified.
+    """
+    return _load(path, mmap, Persistent)  # type: ignore[type-abstract]

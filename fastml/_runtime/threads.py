@@ -1,0 +1,117 @@
+"""Runs tasks on a pool of threads that lives for one call."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from fastml._runtime.checks import check_int
+from fastml._runtime.machine import usable_cores
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MAX_THREADS = 4096
+
+_limit: ContextVar[int | None] = ContextVar("fastml_thread_limit", default=None)
+# The errors so far of the pool that this thread works for.
+_errors: ContextVar[Sized] = ContextVar("fastml_pool_errors", default=())
+
+
+class _Cancelled(BaseException):
+    """Ends a task whose pool has already failed."""
+
+
+def poll() -> None:
+    """Raise if the running task should give up. Being Python, this also runs signal handlers."""
+    if len(_errors.get()):
+        raise _Cancelled
+
+
+@contextmanager
+def thread_limit(n: int) -> Iterator[None]:
+    """Use `n` threads by default, and never more, inside a `with` block of the calling thread.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> with fastml.thread_limit(1):
+    ...     model = fastml.Word2Vec([["a", "b"]], min_count=1)
+    """
+    token = _limit.set(check_int("the thread limit", n, 1, MAX_THREADS))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def count_threads(requested: int | None = None) -> int:
+    """Return the threads to use when a caller asks for `requested`; None and -1 ask for all."""
+    limit = _limit.get()
+    if requested is None or requested == -1:
+        return limit or usable_cores()
+    return min(requested, limit or requested)
+
+
+def run_tasks(
+    work: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int
+) -> list[Result]:
+    """Return `[work(task) for task in tasks]`, computed by the caller and `n_threads - 1` others.
+
+    `tasks` is advanced by one thread at a time, and only when a thread is free. Ctrl-C and errors
+    take effect between tasks, so a task that may last over 0.1 s must call `poll`. Every thread
+    has ended when this returns or raises. Of several errors, the earliest task's is raised.
+    """
+    if isinstance(tasks, Sized):
+        n_threads = min(n_threads, len(tasks))
+    if n_threads <= 1:
+        return [work(task) for task in tasks]
+
+    pending = iter(tasks)
+    taken = 0
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+    lock = threading.Lock()
+
+    def serve() -> None:
+        nonlocal taken
+        index = -1
+        token = _errors.set(errors)
+        try:
+            while not errors:
+                with lock:
+                    index, taken = taken, taken + 1
+                    try:
+                        task = next(pending)
+                    except StopIteration:
+                        return
+                results[index] = work(task)
+        except _Cancelled:
+            pass
+        except BaseException as error:
+            errors[index if isinstance(error, Exception) else -1] = error
+        finally:
+            _errors.reset(token)
+
+    threads = [threading.Thread(target=serve, name="fastml") for _ in range(n_threads - 1)]
+    try:
+        for thread in threads:
+            thread.start()
+        serve()
+    except BaseException as error:
+        errors[-1] = error
+    for thread in threads:
+        while thread.is_alive():
+            try:
+                thread.join()
+            except BaseException as error:  # a signal handler's, while the last tasks finish
+                errors[-1] = error
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(results))]
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into slices of `size`; the last may be shorter."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -1,0 +1,45 @@
+"""The `fastml` command."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+import fastml
+from fastml.cli.demo import demo
+from fastml.cli.word2vec import word2vec
+
+
+class Commands(click.Group):
+    """Turns a user's mistake into one line and a non-zero exit."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f": {os.fsdecode(error.filename)}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{place}") from error
+        except (ValueError, MemoryError, FloatingPointError) as error:
+            raise click.ClickException(str(error) or "out of memory") from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "-help", "--help"]})
+@click.version_option(fastml.__version__, prog_name="fastml")
+def main() -> None:
+    """The classic workhorses of machine learning, several times sooner."""
+
+
+@main.command()
+def config() -> None:
+    """Show the versions, instruction set and threads in use."""
+    fastml.show_config()
+
+
+main.add_command(demo)
+main.add_command(word2vec)

@@ -1,0 +1,41 @@
+"""What the commands share: checks on their files, and where their messages go."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from fastml._runtime.files import check_writable
+
+
+def _same_file(a: str, b: str) -> bool:
+    if os.path.exists(a) and os.path.exists(b):
+        return os.path.isfile(a) and os.path.samefile(a, b)
+    return os.path.realpath(a) == os.path.realpath(b)
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Raise before any work if an output cannot be written, or would replace another file."""
+    taken = [path for path in inputs if path]
+    for output in filter(None, outputs):
+        check_writable(output)
+        for other in taken:
+            if _same_file(output, other):
+                raise ValueError(f"the output {output} would replace {other}; name another file")
+        taken.append(output)
+
+
+@contextmanager
+def reporting(verbose: bool) -> Iterator[None]:
+    """Show progress as a bar on a terminal and as lines anywhere else, or not at all."""
+    logger = logging.getLogger("fastml")
+    handler, level = logging.StreamHandler(), logger.level
+    logger.setLevel(logging.INFO if verbose else logging.WARNING)
+    handler.setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,132 @@
+"""`fastml word2vec`: word2vec.c's flags, defaults and output."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from fastml import KeyedVectors, Word2Vec
+
+# word2vec.c's first row. Its word-analogy program takes row 0 to mean an unknown word.
+LINE_END = "</s>"
+
+SWITCH = click.IntRange(0, 1)
+POSITIVE = click.IntRange(1)
+COUNT = click.IntRange(0)
+
+
+def flag(name: str, kind: Any, default: Any, text: str, **more: Any) -> Any:
+    """Declare `-name`, and `--name` for those who expect it."""
+    metavar = "FILE" if kind is str else "0|1" if kind is SWITCH else "N"
+    if default is not None:
+        more["default"] = default
+    return click.option(
+        f"-{name}", f"--{name}", type=kind, metavar=metavar, help=text, show_default=True, **more
+    )
+
+
+@click.command(no_args_is_help=True)
+@flag("train", str, None, "UTF-8 text: a sentence a line, spaces between words.", required=True)
+@flag("output", str, None, "Where to write the vectors, or the classes.")
+@flag("size", POSITIVE, 100, "Dimensions of a vector.")
+@flag("window", POSITIVE, 5, "The furthest that a context word lies from the centre.")
+@flag("sample", click.FloatRange(0), 1e-3, "Thin out words more frequent than this; 0 keeps all.")
+@flag("hs", SWITCH, 0, "Hierarchical softmax.")
+@flag("negative", COUNT, 5, "Negative samples; 0 turns them off.")
+@flag("threads", POSITIVE, None, "Threads.  [default: every core]")
+@flag("iter", POSITIVE, 5, "Epochs.")
+@flag("min-count", COUNT, 5, "Drop words that occur less often than this.")
+@flag("alpha", float, None, "Starting rate.  [default: 0.05 for CBOW, 0.025 for skip-gram]")
+@flag("classes", COUNT, 0, "Write this many K-means classes instead of vectors.")
+@flag("debug", COUNT, 2, "0 prints only errors, 1 a summary, 2 progress too.")
+@flag("binary", SWITCH, 0, "Write the vectors as float32 instead of text.")
+@flag("save-vocab", str, None, "Write each word and its count.")
+@flag("read-vocab", str, None, "Take the words and counts from this file.")
+@flag("cbow", SWITCH, 1, "1 is CBOW, 0 is skip-gram.")
+@flag("seed", COUNT, 1, "With -threads 1, the same seed gives the same file.")
+def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
+    """Train word vectors, as word2vec.c does.
+
+    \b
+    fastml word2vec -train corpus.txt -output vectors.bin -cbow 0 -size 200 -binary 1
+    """
+    from fastml import Word2Vec, thread_limit
+    from fastml._runtime.threads import count_threads
+    from fastml.cli.common import check_outputs, reporting
+
+    if not (output or flags["save_vocab"]):
+        raise click.UsageError("Give -output, or -save-vocab to count the words only.")
+    check_outputs([output, flags["save_vocab"]], [train, flags["read_vocab"]])
+    alpha = flags["alpha"] if flags["alpha"] is not None else 0.05 if flags["cbow"] else 0.025
+    model = Word2Vec(
+        vector_size=flags["size"],
+        window=flags["window"],
+        sample=flags["sample"],
+        sg=1 - flags["cbow"],
+        hs=flags["hs"],
+        negative=flags["negative"],
+        epochs=flags["iter"],
+        min_count=flags["min_count"],
+        alpha=alpha,
+        min_alpha=alpha * 1e-4,
+        seed=flags["seed"],
+    )
+    started = time.perf_counter()
+    with reporting(debug > 1), thread_limit(count_threads(flags["threads"])):
+        _build_vocabulary(model, train, flags["read_vocab"], flags["save_vocab"])
+        if not output:
+            return
+        if flags["classes"] > len(model.wv):
+            raise ValueError(f"-classes {flags['classes']} exceeds the {len(model.wv)} words")
+        _, n_read = model.train(corpus_file=train)
+        _write(model.wv, output, flags["classes"], bool(flags["binary"]))
+    if debug:
+        seconds = time.perf_counter() - started
+        click.echo(
+            f"Wrote {output}: {len(model.wv):,} words from {n_read // model.epochs:,} tokens, "
+            f"in {seconds:.1f} s ({n_read / seconds:,.0f} words/s)",
+            err=True,
+        )
+
+
+def _build_vocabulary(model: "Word2Vec", train: str, read: str | None, save: str | None) -> None:
+    from fastml._runtime.files import exporting
+    from fastml.word2vec.vector_files import read_counts, write_values
+
+    n_lines = 0
+    if read:
+        counts = read_counts(read)
+        n_lines = counts.pop(LINE_END, 0)
+        model.build_vocab_from_freq(counts)
+    else:
+        model.build_vocab(corpus_file=train)
+    if save:
+        saved = {LINE_END: n_lines or model.corpus_count}
+        saved |= zip(map(str, model.wv.index_to_key), model.wv._counts().tolist(), strict=True)
+        with exporting(save) as file:
+            write_values(file, saved, saved.values())
+
+
+def _write(wv: "KeyedVectors", output: str, n_classes: int, binary: bool) -> None:
+    import numpy as np
+
+    from fastml._runtime.files import exporting
+    from fastml.word2vec.classes import word_classes
+    from fastml.word2vec.vector_files import key_names, write_values, write_vectors
+
+    names = key_names(wv.index_to_key)
+    own = wv.get_index(LINE_END, -1)
+    order = np.flatnonzero(np.arange(len(wv)) != own)
+    with exporting(output) as file:
+        if n_classes:
+            classes = word_classes(wv._rows, n_classes)
+            write_values(file, [LINE_END], [classes[own] if own >= 0 else 0])
+            write_values(file, (names[i] for i in order), classes[order].tolist())
+            return
+        # An untrained row, as in word2vec.c. It is not zero, because readers divide by its length.
+        untrained = np.random.default_rng(0).uniform(-0.5, 0.5, wv.vector_size) / wv.vector_size
+        first = np.array([wv[LINE_END] if own >= 0 else untrained], np.float32)
+        file.write(f"{len(order) + 1} {wv.vector_size}\n".encode())
+        write_vectors(file, [LINE_END], first, np.arange(1), binary)
+        write_vectors(file, names, wv._rows, order, binary)

@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+SHARDS: int
+
+class Batch:
+    def __init__(self, dictionaries: list[NDArray[np.uint8]], first: int) -> None: ...
+
+class Counter:
+    def __init__(self, start: int, stop: int) -> None: ...
+    @property
+    def n_bytes(self) -> int: ...
+    def add(self, batch: Batch) -> None: ...
+    def result(
+        self, min_count: int
+    ) -> tuple[list[str | int], NDArray[np.int64], NDArray[np.int64]]: ...

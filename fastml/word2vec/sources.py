@@ -1,0 +1,80 @@
+"""Turns what `build_vocab` and `train` are given into a corpus, reading it only once."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from fastml._runtime.files import PathLike
+from fastml.text.corpus import Corpus, Sentences, files_of
+
+Source = PathLike | Sentences
+
+
+def pick_source(sentences: Sentences | None, corpus_file: PathLike | None) -> Source:
+    """Return whichever of the two was given."""
+    if (sentences is None) == (corpus_file is None):
+        raise TypeError("pass either sentences (corpus_iterable) or corpus_file, and not both")
+    if corpus_file is not None:
+        if not isinstance(corpus_file, str | os.PathLike):
+            raise TypeError(f"corpus_file must be a path, not {type(corpus_file).__name__}")
+        return corpus_file
+    if isinstance(sentences, str | bytes):
+        raise TypeError(
+            f"sentences is the plain string {sentences[:40]!r}. Pass lists of words, as in "
+            "[line.split() for line in text.splitlines()], or a path as corpus_file"
+        )
+    if not (isinstance(sentences, Iterable | os.PathLike) or hasattr(sentences, "__getitem__")):
+        raise TypeError(f"sentences must be an iterable of word lists, not {sentences!r:.60}")
+    assert sentences is not None
+    return sentences
+
+
+def _fingerprint(path: PathLike) -> tuple[object, ...]:
+    if "://" in os.fspath(path):
+        return (path,)
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):  # a pipe, which can be read only once
+        return status.st_dev, status.st_ino
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class CorpusReader:
+    """Remembers the last corpus for as long as its source cannot have anything new to say.
+
+    That holds for unchanged files and for a used-up iterator. A list may have been edited.
+    """
+
+    def __init__(self) -> None:
+        self._source: object = None
+        self._fingerprints: object = None
+        self._corpus: Corpus | None = None
+        self._is_frozen = False
+
+    @contextmanager
+    def reading_once(self) -> Iterator[None]:
+        """Read the first source of the block once whatever it is, and forget it afterwards."""
+        self._is_frozen = True
+        try:
+            yield
+        finally:
+            CorpusReader.__init__(self)
+
+    def read(self, source: Source, n_threads: int, reuse: bool = False) -> Corpus:
+        """Return the source's corpus, which has at least one word."""
+        if reuse and self._corpus is not None and source is self._source:
+            return self._corpus
+        paths = files_of(source)
+        fingerprints = paths and [_fingerprint(path) for path in paths]
+        if reuse and self._corpus is not None and fingerprints and fingerprints == self._fingerprints:
+            return self._corpus
+        self._corpus = None
+        corpus = Corpus(source, n_threads)
+        if not corpus.n_words:
+            used_up = ", or it is an iterator that was used up" * isinstance(source, Iterator)
+            raise ValueError(f"{corpus.name} is empty: it has no words{used_up}")
+        self._source = source if self._is_frozen or isinstance(source, Iterator) else None
+        self._fingerprints = fingerprints
+        if self._source is not None or fingerprints:
+            self._corpus = corpus
+        return corpus

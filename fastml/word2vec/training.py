@@ -1,0 +1,110 @@
+"""Runs epochs: cuts the corpus into chunks, shuffles them and hands them to threads."""
+
+import logging
+import threading
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._runtime.arrays import Floats
+from fastml._runtime.progress import Progress
+from fastml._runtime.threads import count_threads, run_tasks
+from fastml.text.corpus import SENTENCE_END, EncodedCorpus
+from fastml.word2vec._private import ThreadView
+from fastml.word2vec.sampling import Sampling
+from fastml.word2vec.settings import Settings
+
+logger = logging.getLogger("fastml")
+
+# Many chunks balance the threads and mix the corpus; long ones spend less time in Python.
+CHUNKS_PER_EPOCH = 512
+MIN_CHUNK, MAX_CHUNK = 2048, 65536
+# A sound model never gives the truth odds of e^-30. One that does so this often has diverged.
+HOPELESS_SHARE = 0.1
+
+
+class Totals(NamedTuple):
+    """What some training amounted to."""
+
+    loss: float
+    n_predictions: int
+    n_words: int
+    n_hopeless: int
+
+    @property
+    def mean_loss(self) -> float:
+        """The loss of one prediction."""
+        return self.loss / max(1, self.n_predictions)
+
+
+class Training:
+    """One `train` call."""
+
+    def __init__(self, text: EncodedCorpus, sampling: Sampling, settings: Settings) -> None:
+        self._text, self._sampling, self._settings = text, sampling, settings
+        self._chunk = min(max(text.length // CHUNKS_PER_EPOCH, MIN_CHUNK), MAX_CHUNK)
+        # Tokens to read on each side of a chunk, so that the windows at its edges are whole.
+        self._margin = int(8 * (settings.window + 4) / max(sampling.survival_rate, 1e-3))
+        self.progress = Progress("training", settings.epochs * text.length, "tokens")
+
+    def _read(self, start: int, stop: int) -> tuple[NDArray[np.int32], int]:
+        """Return a chunk with its margins, and the length of the first margin.
+
+        A margin has no use beyond the sentence's end, which a huge window would far outreach.
+        """
+        margin = min(self._margin, 256)
+        while True:
+            low, high = max(0, start - margin), min(self._text.length, stop + margin)
+            tokens = self._text.read(low, high)
+            if margin >= self._margin or (
+                (low == 0 or SENTENCE_END in tokens[: start - low])
+                and SENTENCE_END in tokens[stop - low - 1 :]
+            ):
+                return tokens, start - low
+            margin = min(self._margin, 4 * margin)
+
+    def run_epoch(self, matrices: list[Floats], epoch: int, epochs_before: int) -> Totals:
+        """Train the padded input, word and node matrices on every token once.
+
+        `epoch` counts within this call, and `epochs_before` over the model's life.
+        """
+        self._sampling.check_shapes(matrices)
+        settings, length = self._settings, self._text.length
+        starts = np.arange(0, length, self._chunk)
+        np.random.default_rng([settings.seed, epochs_before, 1]).shuffle(starts)
+        stops = np.minimum(starts + self._chunk, length)
+        done = (epoch + np.append(0, np.cumsum(stops - starts)) / length) / settings.epochs
+        rates = settings.alpha + (min(settings.min_alpha, settings.alpha) - settings.alpha) * done
+        n_threads = min(count_threads(settings.workers), len(starts))
+        n_private = self._sampling.private_rows(settings.epochs * length, n_threads)
+        views: dict[int, ThreadView] = {}
+
+        def train(i: int) -> Totals:
+            thread = threading.get_ident()
+            if thread not in views:
+                views[thread] = ThreadView(matrices, n_private, n_threads)
+            size = int(stops[i] - starts[i])
+            tokens, margin = self._read(int(starts[i]), int(stops[i]))
+            stream = epochs_before << 32 | i
+            totals = Totals(
+                *self._sampling.kernel.train(
+                    views[thread], tokens, margin, margin + size, rates[i], rates[i + 1], stream
+                )
+            )
+            if totals.n_hopeless > HOPELESS_SHARE * totals.n_predictions:
+                raise FloatingPointError(
+                    f"training diverged in epoch {epoch + 1}, and the vectors are of no use; "
+                    f"start again with alpha well below {settings.alpha:g}"
+                )
+            self.progress.advance(size, f"epoch {epoch + 1}, loss {totals.mean_loss:.3f}")
+            return totals
+
+        try:
+            parts = run_tasks(train, range(len(starts)), n_threads)
+        finally:
+            for view in views.values():
+                view.merge_all()
+        totals = Totals(*map(sum, zip(*parts, strict=True)))
+        logger.info("epoch %d of %d: loss %.4f", epoch + 1, settings.epochs, totals.mean_loss)
+        return totals

@@ -1,0 +1,85 @@
+"""The matrices that training changes: their starting values, growth and stored form."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._runtime.arrays import Floats, padded_zeros, require_memory, row_batches, row_bytes
+from fastml._runtime.model_file import State
+from fastml._runtime.threads import count_threads, run_tasks
+from fastml.word2vec.settings import Settings
+from fastml.word2vec.tree import NO_TREE, check_tree, count_leaves, grow_tree
+
+KEY_BYTES = 160  # a word's string, list and dictionary entries, count and sampling tables
+
+
+def require_room(n_words: int, settings: Settings) -> None:
+    """Refuse a model that cannot fit in memory."""
+    n_matrices = 1 + settings.hs + (settings.negative > 0)
+    require_memory(
+        n_words * (n_matrices * row_bytes(settings.vector_size) + KEY_BYTES),
+        f"a model of {n_words:,} words by {settings.vector_size:,} dimensions",
+        "lower vector_size, raise min_count or set max_final_vocab",
+    )
+
+
+def _with_zero_rows(rows: Floats, n_rows: int) -> Floats:
+    if len(rows) >= n_rows:
+        return rows
+    grown = padded_zeros(n_rows, rows.shape[1])
+    grown[: len(rows)] = rows
+    return grown
+
+
+def grow_inputs(rows: Floats, n_rows: int, settings: Settings) -> Floats:
+    """Return `rows` followed by small random rows, `n_rows` in all."""
+    # Learning starts with slow growth out of these values, and what is left of them is noise. At
+    # four times gensim's 1 / size, the time saved is worth more than the noise.
+    bound = min(4 / settings.vector_size, 0.4 / math.sqrt(settings.vector_size))
+    grown = _with_zero_rows(rows, n_rows)
+    new = grown[len(rows) :]
+
+    def fill(batch: slice) -> None:
+        random = np.random.default_rng([settings.seed, len(rows) + batch.start])
+        values = random.random(new[batch].shape, np.float32)
+        values -= 0.5
+        np.multiply(values, 2 * bound, out=new[batch])
+
+    run_tasks(fill, row_batches(new), count_threads(settings.workers))
+    return grown
+
+
+class OutputLayer:
+    """A row per word for negative sampling; a tree and a row per node for hierarchical softmax."""
+
+    def __init__(self, dim: int) -> None:
+        self.words: Floats = np.empty((0, dim), np.float32)
+        self.nodes: Floats = np.empty((0, dim), np.float32)
+        self.tree = NO_TREE
+
+    def grow(self, counts: NDArray[np.int64], settings: Settings) -> None:
+        """Cover every word with what the settings call for. New rows are zero."""
+        if settings.negative:
+            self.words = _with_zero_rows(self.words, len(counts))
+        if settings.hs:
+            self.nodes = _with_zero_rows(self.nodes, len(counts) - 1)
+            self.tree = grow_tree(self.tree, counts)
+
+    def arrays(self) -> dict[str, NDArray[np.generic]]:
+        """Return the arrays to save."""
+        return {"output_words": self.words, "output_nodes": self.nodes, "tree": self.tree}
+
+    @classmethod
+    def restore(cls, state: State, n_words: int, dim: int) -> Self:
+        """Undo `arrays`."""
+        layer = cls(dim)
+        layer.tree = np.array(state.array("tree", np.int32, None))
+        check_tree(layer.tree)
+        n_leaves = count_leaves(layer.tree)
+        layer.nodes = state.array("output_nodes", np.float32, max(0, n_leaves - 1), dim)
+        layer.words = state.array("output_words", np.float32, None, dim)
+        if max(n_leaves, len(layer.words)) > n_words:
+            raise ValueError("its output layer has more words than its vocabulary")
+        return layer

@@ -1,0 +1,82 @@
+"""Builds the Cython modules, and the vector tiles once for each instruction set."""
+
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-math-errno"]
+# Multiply-adds are fused in the tiles alone, so Cython code rounds the same on every machine.
+CYTHON_FLAGS = [*FLAGS, "-ffp-contract=off"]
+TILE_FLAGS = [*FLAGS, "-ffp-contract=fast", "-fno-exceptions", "-fvisibility=hidden"]
+AVX2 = ["-mavx2", "-mfma", "-mprfchw", "-mtune=haswell"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
+INSTRUCTION_SETS = {
+    "x86_64": {"baseline": [], "avx2": AVX2, "avx512": AVX512},
+    "aarch64": {"neon": []},
+    "arm64": {"neon": []},
+}.get(platform.machine(), {"baseline": []})
+
+DISPATCH_MODULE = "fastml._runtime._dispatch"
+DISPATCH_SOURCE = "csrc/dispatch.cpp"
+TILE_SOURCES = sorted({str(path) for path in Path("csrc").glob("*.cpp")} - {DISPATCH_SOURCE})
+HEADERS = sorted(str(path) for path in Path("csrc").glob("*.h"))
+JOBS = min(os.cpu_count() or 1, 8)
+
+
+class BuildWithTiles(build_ext):
+    """Links every build of the tiles into the dispatch module."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or JOBS
+
+    def build_extension(self, ext: Extension) -> None:
+        if ext.name == DISPATCH_MODULE:
+            builds = [(source, isa) for source in TILE_SOURCES for isa in INSTRUCTION_SETS]
+            with ThreadPoolExecutor(JOBS) as pool:
+                ext.extra_objects = list(pool.map(lambda build: self.compile_tile(*build), builds))
+        super().build_extension(ext)
+
+    def compile_tile(self, source: str, isa: str) -> str:
+        (built,) = self.compiler.compile(
+            [source],
+            output_dir=os.path.join(self.build_temp, isa),
+            macros=[("FASTML_ISA", isa)],
+            extra_postargs=TILE_FLAGS + INSTRUCTION_SETS[isa],
+        )
+        return built
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.with_suffix("").parts)
+    is_dispatch = name == DISPATCH_MODULE
+    return Extension(
+        name,
+        [str(source), DISPATCH_SOURCE] if is_dispatch else [str(source)],
+        depends=HEADERS + TILE_SOURCES if is_dispatch else ["csrc/tiles.h"],
+        include_dirs=["csrc"],
+        language="c++",
+        extra_compile_args=CYTHON_FLAGS,
+    )
+
+
+setup(
+    cmdclass={"build_ext": BuildWithTiles},
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(Path("fastml").rglob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "auto_pickle": False,
+        },
+    ),
+)
