@@ -129,7 +129,8 @@ FASTML_INLINE Floats sum_each(const float* vectors) {
 
 FASTML_INLINE float sum(Floats value) {
   float total = 0;
-  for (int i = 0; i < kLanes; i += 4) total += (value[i] + value[i + 1]) + (value[i + 2] + value[i + 3]);
+  for (int i = 0; i < kLanes; i += 4)
+    total += (value[i] + value[i + 1]) + (value[i + 2] + value[i + 3]);
   return total;
 }
 
@@ -138,8 +139,8 @@ FASTML_INLINE Floats exp(Floats x) {
   constexpr float log2_e = 1.44269504f, rounder = 12582912.f + 127;  // 1.5 * 2^23 + the bias
   const Floats rounded = x * log2_e + rounder;
   const Floats f = x * log2_e - (rounded - rounder), f2 = f * f;
-  const Floats power = (1.f + 0.69312419f * f) +
-                       f2 * ((0.24022237f + 0.05590643f * f) + f2 * 0.00967077f);
+  const Floats power =
+      (1.f + 0.69312419f * f) + f2 * ((0.24022237f + 0.05590643f * f) + f2 * 0.00967077f);
   return power * (Floats)(((Ints)rounded & 0xff) << 23);
 }
 

@@ -16,10 +16,15 @@ struct Prefetcher {
   float* const* next;
   float* const* end;
 
-  FASTML_INLINE const float* take() { const float* row = *next; next += next < end; return row; }
+  FASTML_INLINE const float* take() {
+    const float* row = *next;
+    next += next < end;
+    return row;
+  }
   FASTML_INLINE void finish(int dim) {
     for (; next < end; ++next) {
-      for (int column = 0; column < dim; column += kLineFloats) __builtin_prefetch(*next + column, 1);
+      for (int column = 0; column < dim; column += kLineFloats)
+        __builtin_prefetch(*next + column, 1);
     }
   }
 };
@@ -51,10 +56,13 @@ FASTML_INLINE void multiply(const Window& w, float* const* inputs, const Scratch
     for (int64_t column = 0; column < dim; column += kLanes) {
       unroll<P>([&](auto p) FASTML_LAMBDA { __builtin_prefetch(ahead[p] + column, 1); });
       Floats y[N];
-      if constexpr (M > 1) unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
+      if constexpr (M > 1)
+        unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
       unroll<M>([&](auto m) FASTML_LAMBDA {
         const Floats x = in_register(load(inputs[m] + column));
-        unroll<N>([&](auto n) FASTML_LAMBDA { sums[n][m] += x * (M > 1 ? y[n] : load(outputs[n] + column)); });
+        unroll<N>([&](auto n) FASTML_LAMBDA {
+          sums[n][m] += x * (M > 1 ? y[n] : load(outputs[n] + column));
+        });
       });
     }
     unroll<N * M>([&](auto i) FASTML_LAMBDA {
@@ -64,7 +72,8 @@ FASTML_INLINE void multiply(const Window& w, float* const* inputs, const Scratch
 }
 
 // Turns the products into G, and multiplies each pair's probability into the likelihood.
-FASTML_INLINE void differentiate(Window& w, int n_pairs, const float* signs, const Scratch& scratch) {
+FASTML_INLINE void differentiate(Window& w, int n_pairs, const float* signs,
+                                 const Scratch& scratch) {
   Floats mantissa = load(w.likelihood.mantissa);
   Ints exponent = load(w.likelihood.exponent);
   Ints hopeless = load(w.likelihood.hopeless);
@@ -74,7 +83,8 @@ FASTML_INLINE void differentiate(Window& w, int n_pairs, const float* signs, con
     const Floats score = sign * sum_each(scratch.products + i * kLanes);
     const Floats odds = exp(at_most(at_least(score, -kSaturation), kSaturation));
     const Floats miss = 1.f / (1.f + odds);
-    store(scratch.gradients + i, select(score * score < kSaturation * kSaturation, alpha * sign, Floats{}) * miss);
+    store(scratch.gradients + i,
+          select(score * score < kSaturation * kSaturation, alpha * sign, Floats{}) * miss);
     const Ints is_pair = first_lanes(n_pairs - i);
     hopeless -= is_pair & ~(score > -kSaturation);
     const Ints bits = (Ints)(mantissa * select(is_pair, odds * miss, splat(1.f)));
@@ -95,7 +105,8 @@ FASTML_INLINE void update_outputs(const Window& w, float* const* inputs, const f
     x[i / K][i % K] = load(inputs[i / K] + column + i % K * kLanes);
     errors[i / K][i % K] = Floats{};
   });
-  for (float *const *output = w.outputs, *const *end = output + w.n_outputs; output < end; ++output, gradients += M) {
+  for (float *const *output = w.outputs, *const *end = output + w.n_outputs; output < end;
+       ++output, gradients += M) {
     float* row = *output + column;
     if constexpr (K == 1) {
       const Floats before = in_register(load(row));
@@ -127,7 +138,8 @@ constexpr int strip_width(int m) {
 
 template <int K>
 FASTML_INLINE void add_to(float* row, const Floats (&errors)[K]) {
-  unroll<K>([&](auto k) FASTML_LAMBDA { store(row + k * kLanes, load(row + k * kLanes) + errors[k]); });
+  unroll<K>([&](auto k)
+                FASTML_LAMBDA { store(row + k * kLanes, load(row + k * kLanes) + errors[k]); });
 }
 
 template <int M>
@@ -142,7 +154,8 @@ void skipgram_group(Window& w, float* const* inputs, Prefetcher& prefetcher) {
   const float* ahead = prefetcher.take();
   for_strips<strip_width(M)>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
     Floats errors[M][decltype(width)::value];
-    unroll<decltype(width)::value>([&](auto k) FASTML_LAMBDA { __builtin_prefetch(ahead + column + k * kLanes, 1); });
+    unroll<decltype(width)::value>(
+        [&](auto k) FASTML_LAMBDA { __builtin_prefetch(ahead + column + k * kLanes, 1); });
     update_outputs(w, inputs, scratch.gradients, column, errors);
     unroll<M>([&](auto m) FASTML_LAMBDA { add_to(inputs[m] + column, errors[m]); });
   });
@@ -153,7 +166,8 @@ void skipgram(Window* w) {
   Prefetcher prefetcher{w->ahead, w->ahead + w->n_ahead};
   float* const* inputs = w->inputs;
   int left = w->n_inputs;
-  for (int groups = left <= w->max_group ? 1 : (left - 1) / w->max_group + 1; groups > 0; --groups) {
+  for (int groups = left <= w->max_group ? 1 : (left - 1) / w->max_group + 1; groups > 0;
+       --groups) {
     const int size = groups == 1 ? left : left / groups;
     with_constant<kMaxGroup>(size, [&](auto m) FASTML_LAMBDA {
       skipgram_group<decltype(m)::value>(*w, inputs, prefetcher);
@@ -178,7 +192,8 @@ void cbow(Window* window) {
     for (auto input = inputs; input < inputs_end; ++input) {
       unroll<K>([&](auto k) FASTML_LAMBDA { sums[k] += load(*input + column + k * kLanes); });
     }
-    unroll<K>([&](auto k) FASTML_LAMBDA { store(hidden + column + k * kLanes, sums[k] * input_scale); });
+    unroll<K>([&](auto k)
+                  FASTML_LAMBDA { store(hidden + column + k * kLanes, sums[k] * input_scale); });
   });
   multiply<1>(w, &hidden, scratch, prefetcher);
   differentiate(w, w.n_outputs, w.signs, scratch);
@@ -195,7 +210,8 @@ void cbow(Window* window) {
 void merge_row(float* shared, float* local, float* base, int dim, float damping) {
   Floats both = {}, theirs_squared = {};
   for (int i = 0; i < dim; i += kLanes) {
-    const Floats mine = load(local + i) - load(base + i), theirs = load(shared + i) - load(base + i);
+    const Floats mine = load(local + i) - load(base + i),
+                 theirs = load(shared + i) - load(base + i);
     both += mine * theirs;
     theirs_squared += theirs * theirs;
   }

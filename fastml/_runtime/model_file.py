@@ -31,9 +31,13 @@ class State(NamedTuple):
     def array(self, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
         """Return an array after checking its type and shape. None stands for any length."""
         array = self.arrays[name]
-        lengths_differ = (want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
+        lengths_differ = (
+            want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
+        )
         if array.dtype != dtype or array.ndim != len(shape) or any(lengths_differ):
-            raise ValueError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
+            raise ValueError(
+                f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}"
+            )
         return array
 
 

@@ -73,5 +73,8 @@ class Progress:
         rate = self._done / seconds
         facts = [f"{self._done:,} {self._unit}", f"{rate:,.0f} {self._unit}/s"]
         if self._total and rate:
-            facts += [f"{self._done / self._total:.0%}", f"{(self._total - self._done) / rate:.0f} s left"]
+            facts += [
+                f"{self._done / self._total:.0%}",
+                f"{(self._total - self._done) / rate:.0f} s left",
+            ]
         return f"{self._label}: {', '.join(filter(None, [*facts, self._note]))}"

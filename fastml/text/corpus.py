@@ -100,7 +100,9 @@ class Corpus:
 class EncodedCorpus:
     """A corpus as rows of one vocabulary; -1 ends a sentence and -2 is an unknown word."""
 
-    def __init__(self, corpus: Corpus, keys: Sequence[Key], rows: Mapping[Key, int], n_threads: int) -> None:
+    def __init__(
+        self, corpus: Corpus, keys: Sequence[Key], rows: Mapping[Key, int], n_threads: int
+    ) -> None:
         self.corpus = corpus
         self.length = corpus.n_words + corpus.n_sentences
         self._store = ArrayStore(ROWS_BUDGET)

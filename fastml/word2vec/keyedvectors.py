@@ -24,7 +24,9 @@ def _weighted(terms: Terms, weight: float) -> list[tuple[Any, float]]:
         return []
     is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
     listed: Any = [terms] if isinstance(terms, KEY_TYPES) or is_vector else terms
-    return [(t[0], t[1]) if isinstance(t, tuple | list) and len(t) == 2 else (t, weight) for t in listed]
+    return [
+        (t[0], t[1]) if isinstance(t, tuple | list) and len(t) == 2 else (t, weight) for t in listed
+    ]
 
 
 class KeyedVectors(VectorStore):
@@ -51,7 +53,9 @@ class KeyedVectors(VectorStore):
             return self.get_vector(term, norm=True)
         vector = np.asarray(term, np.float32)
         if vector.shape != (self.vector_size,):
-            raise ValueError(f"expected a key or {self.vector_size} values, not shape {vector.shape}")
+            raise ValueError(
+                f"expected a key or {self.vector_size} values, not shape {vector.shape}"
+            )
         if not np.isfinite(vector).all():
             raise ValueError("the query vector holds NaN or infinity")
         return vector

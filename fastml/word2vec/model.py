@@ -289,7 +289,11 @@ class Word2Vec(Persistent):
             self._sampling = Sampling(counts, self._outputs.tree, settings)
         text = EncodedCorpus(corpus, self.wv.index_to_key, self.wv.key_to_index, n_threads)
         training = Training(text, self._sampling, settings)
-        self.epochs, self.alpha, self.min_alpha = settings.epochs, settings.alpha, settings.min_alpha
+        self.epochs, self.alpha, self.min_alpha = (
+            settings.epochs,
+            settings.alpha,
+            settings.min_alpha,
+        )
         self.running_training_loss, n_trained = 0.0, 0
         for callback in callbacks:
             callback.on_train_begin(self)
@@ -348,7 +352,9 @@ class Word2Vec(Persistent):
         saved = state.parameters
         settings = {field.name: saved["settings"][field.name] for field in fields(Settings)}
         Word2Vec.__init__(self, **settings, comment=saved["comment"])
-        vars(self).update({name: type(zero)(saved["records"][name]) for name, zero in RECORDS.items()})
+        vars(self).update(
+            {name: type(zero)(saved["records"][name]) for name, zero in RECORDS.items()}
+        )
         self.loss_history = state.array("losses", np.float64, None).tolist()
         self.wv._restore(State(saved["wv"], state.arrays))
         self._outputs = OutputLayer.restore(state, len(self.wv), self.vector_size)

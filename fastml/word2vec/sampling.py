@@ -17,8 +17,7 @@ from fastml.word2vec.tree import NO_TREE, Tree, paths_of
 PRIVATE_ROWS, PRIVATE_BYTES = 4096, 2 << 20
 # A row is copied only if each thread will merge it this often. With fewer merges, the threads
 # would spend most of the row's training apart, which costs quality.
-import os
-MIN_MERGES = 32
+MIN_MERGES = 128
 
 
 def survival_odds(counts: NDArray[np.float64], sample: float) -> NDArray[np.float64]:
@@ -78,5 +77,5 @@ class Sampling:
 
     def private_rows(self, n_tokens: int, n_threads: int) -> list[int]:
         """Return how many leading input, word and node rows each thread should copy."""
-        needed = int(os.environ.get("C", MIN_MERGES)) * USES_PER_MERGE * n_threads if n_threads > 1 else math.inf
+        needed = MIN_MERGES * USES_PER_MERGE * n_threads if n_threads > 1 else math.inf
         return [int(np.cumprod(rates * n_tokens >= needed).sum()) for rates in self._rates]

@@ -66,7 +66,12 @@ class CorpusReader:
             return self._corpus
         paths = files_of(source)
         fingerprints = paths and [_fingerprint(path) for path in paths]
-        if reuse and self._corpus is not None and fingerprints and fingerprints == self._fingerprints:
+        if (
+            reuse
+            and self._corpus is not None
+            and fingerprints
+            and fingerprints == self._fingerprints
+        ):
             return self._corpus
         self._corpus = None
         corpus = Corpus(source, n_threads)

@@ -166,7 +166,9 @@ class VectorStore(Persistent):
         if isinstance(keys, KEY_TYPES):
             keys, rows = [keys], rows.reshape(1, -1)
         if rows.shape != (len(keys), self.vector_size):
-            raise ValueError(f"expected weights of shape {(len(keys), self.vector_size)}, not {rows.shape}")
+            raise ValueError(
+                f"expected weights of shape {(len(keys), self.vector_size)}, not {rows.shape}"
+            )
         keys = unpack_keys(*pack_keys(keys))  # checks them, and makes NumPy's types plain
         given: dict[Key, int] = {}
         for position, key in enumerate(keys):
@@ -199,4 +201,6 @@ class VectorStore(Persistent):
             raise ValueError("a key occurs twice")
         for name in state.parameters["attributes"]:
             stored = f"attribute.{name}"
-            self.expandos[name] = np.array(state.array(stored, state.arrays[stored].dtype.type, len(keys)))
+            self.expandos[name] = np.array(
+                state.array(stored, state.arrays[stored].dtype.type, len(keys))
+            )

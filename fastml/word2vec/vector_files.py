@@ -64,7 +64,9 @@ def read_counts(path: PathLike) -> dict[Key, int]:
         if not (fields := list(filter(None, SEPARATOR.split(line)))):
             continue
         if len(fields) != 2 or not fields[1].isdecimal():
-            raise ValueError(f"{path}, line {number}: expected a word and its count, not {line!r:.60}")
+            raise ValueError(
+                f"{path}, line {number}: expected a word and its count, not {line!r:.60}"
+            )
         if fields[0] in counts:
             raise ValueError(f"{path}, line {number}: {fields[0]!r} occurs a second time")
         counts[fields[0]] = int(fields[1])

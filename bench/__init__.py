@@ -1,0 +1,1 @@
+"""Races against other libraries. See docs/benchmarks.md."""
