@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
@@ -25,7 +25,7 @@ def open_binary(path: PathLike) -> BinaryIO:
         return open(name, "rb")  # importing smart_open takes as long as reading 20 MB
     import smart_open
 
-    return cast(BinaryIO, smart_open.open(name, "rb"))
+    return smart_open.open(name, "rb")
 
 
 def _is_stream(path: PathLike) -> bool:

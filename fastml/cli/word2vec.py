@@ -1,6 +1,7 @@
 """`fastml word2vec`: word2vec.c's flags, defaults and output."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +17,7 @@ POSITIVE = click.IntRange(1)
 COUNT = click.IntRange(0)
 
 
-def flag(name: str, kind: Any, default: Any, text: str, **more: Any) -> Any:
+def flag(name: str, kind: Any, default: Any, text: str, **more: Any) -> Callable[[Any], Any]:
     """Declare `-name`, and `--name` for those who expect it."""
     metavar = "FILE" if kind is str else "0|1" if kind is SWITCH else "N"
     if default is not None:

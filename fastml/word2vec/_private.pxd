@@ -9,8 +9,8 @@ cdef enum:
     N_MATRICES = 3
 
 cdef enum:
-    # Windows between merges. Longer saves traffic, and lets the threads' copies drift apart.
-    MERGE_INTERVAL = 32
+    # A row's uses between merges, a power of two. More saves traffic, and lets copies drift.
+    MERGE_INTERVAL = 64
 
 
 cdef struct Matrix:
@@ -31,7 +31,6 @@ cdef class ThreadView:
     cdef float damping
 
     cdef float* shared_row(self, float* row) noexcept nogil
-    cdef void prepare_merge(self, float* row) noexcept nogil
     cdef void merge(self, float* row) noexcept nogil
 
 

@@ -7,7 +7,7 @@ shared row and takes the others' learning back.
 
 cimport cython
 
-from fastml._runtime._dispatch cimport active_tiles, kLineFloats, prefetch
+from fastml._runtime._dispatch cimport active_tiles
 
 from fastml._runtime.arrays import padded_zeros
 
@@ -49,15 +49,6 @@ cdef class ThreadView:
             (row >= self.matrices[WORDS].private) + (row >= self.matrices[NODES].private)
         ]
         return matrix.shared + (row - matrix.private)
-
-    cdef void prepare_merge(self, float* row) noexcept nogil:
-        cdef float* shared = self.shared_row(row)
-        cdef int column = 0
-        if shared != NULL:
-            while column < self.dim:
-                prefetch(shared + column)
-                prefetch(row + self.n_floats + column)
-                column += kLineFloats
 
     cdef void merge(self, float* row) noexcept nogil:
         cdef float* shared = self.shared_row(row)

@@ -71,7 +71,7 @@ def alias_table(weights):
     """
     cdef int64_t n = len(weights), n_light = 0, first_heavy = n, i, light, heavy
     cdef double[::1] share = weights * (n / weights.sum())
-    cdef int64_t[::1] stacks = np.empty(n, np.int64)  # light rows from the left, heavy from the right
+    cdef int64_t[::1] stacks = np.empty(n, np.int64)  # light rows at the left, heavy at the right
     result = np.empty((n, 2), np.uint32)
     cdef uint32_t[:, ::1] table = result
     with nogil:

@@ -98,6 +98,19 @@ cdef void collect_loss(Chunk* chunk) noexcept nogil:
     clear_likelihood(likelihood)
 
 
+cdef inline float* due_row(Chunk* chunk, int32_t i) noexcept nogil:
+    """Return the row to merge after window `i`, or null.
+
+    The turn passes from the input along the outputs, so a row is merged once in MERGE_INTERVAL
+    uses, and the traffic between cores comes evenly rather than in bursts.
+    """
+    cdef Plan* plan = &chunk.plans[i & (RING - 1)]
+    cdef int turn = i & (MERGE_INTERVAL - 1)
+    if turn == 0:
+        return chunk.inputs[i]
+    return plan.rows[turn - 1] if turn <= plan.count else NULL
+
+
 @cython.final
 cdef class WindowTrainer:
     """Trains chunks of a corpus. It is never written to, so every thread shares one.
@@ -133,7 +146,7 @@ cdef class WindowTrainer:
     cdef size_t lay_out(self, Chunk* chunk, void* memory, int64_t n_tokens) noexcept nogil:
         """Point the chunk's arrays into `memory`, and return the bytes that they need."""
         cdef uintptr_t cursor = <uintptr_t>memory
-        cdef size_t slots = self.max_outputs + kOutputSlack, before = self.negative // USES + 2
+        cdef size_t slots = self.max_outputs + kOutputSlack, before = self.negative // USES + 4
         cdef int i
         chunk.words = <int32_t*>take(&cursor, (n_tokens + 2 * RING) * sizeof(int32_t))
         chunk.inputs = <float**>take(&cursor, n_tokens * sizeof(float*))
@@ -185,13 +198,14 @@ cdef class WindowTrainer:
     cdef void draw_noise(self, Chunk* chunk, int64_t count) noexcept nogil:
         cdef const uint32_t* table = &self.aliases[0, 0]
         cdef uint32_t n_words = self.aliases.shape[0]
-        cdef uint64_t random = chunk.random, bits, word, alias
+        cdef uint64_t random = chunk.random, bits, word, alias, stands
         cdef int64_t i
         for i in range(count):
             bits = draw(&random)
             word = below(bits >> 32, n_words)
             alias = table[2 * word + 1]
-            chunk.noise[i] = alias + ((word - alias) & -<uint64_t>(<uint32_t>bits < table[2 * word]))
+            stands = -<uint64_t>(<uint32_t>bits < table[2 * word])
+            chunk.noise[i] = alias + ((word - alias) & stands)
         chunk.random = random
 
     cdef inline void plan(self, Chunk* chunk, int32_t position) noexcept nogil:
@@ -224,12 +238,11 @@ cdef class WindowTrainer:
             for i in range(negative // USES + 1):  # the negatives that are about to be first used
                 cold -= 1
                 cold[0] = row_of(matrix, chunk.noise[use // USES + (USES - 1) * gap + i])
-            for i in range(negative):
+            for use in range(chunk.n_uses, chunk.n_uses + negative):
                 word = chunk.noise[use // USES + use % USES * gap]
-                use += 1
                 rows[n], signs[n] = row_of(matrix, word), -1
                 n += word != centre
-            chunk.n_uses = use
+            chunk.n_uses += negative
         plan.count, plan.cold, plan.n_cold = n, cold, n_cold + (rows - cold)
 
     cdef void size_steps(self, Chunk* chunk, double alpha) noexcept nogil:
@@ -276,13 +289,19 @@ cdef class WindowTrainer:
         cdef const Tiles* tiles = active_tiles()
         cdef double slope = (end_alpha - alpha) / max(1, end - begin)
         cdef int64_t work = 0, row_work = 3 * max(chunk.window.dim, 64)
-        cdef int32_t i, j, until_merge = MERGE_INTERVAL
+        cdef int32_t i, j
+        cdef float* shared
         cdef Plan* plan
-        cdef Plan* later = NULL
+        cdef Plan* later
         for i in range(begin - AHEAD, end):
             if i + AHEAD < end:
                 self.plan(chunk, i + AHEAD)
                 later = &chunk.plans[(i + AHEAD) & (RING - 1)]
+                shared = view.shared_row(due_row(chunk, i + AHEAD)) if view.n_floats else NULL
+                if shared != NULL:
+                    later.cold -= 2
+                    later.cold[0], later.cold[1] = shared, due_row(chunk, i + AHEAD) + view.n_floats
+                    later.n_cold += 2
                 chunk.window.ahead, chunk.window.n_ahead = later.cold, later.n_cold
             if i < begin:
                 continue
@@ -293,17 +312,13 @@ cdef class WindowTrainer:
                 collect_loss(chunk)
                 with gil:
                     self.poll()
-            # Merging the rows of every n-th window merges each row about every n-th use.
-            until_merge -= view.n_floats > 0
-            if until_merge == AHEAD and i + AHEAD < end:
-                view.prepare_merge(chunk.inputs[i + AHEAD])
-                for j in range(later.count):
-                    view.prepare_merge(later.rows[j])
-            elif until_merge == 0:
-                until_merge, plan = MERGE_INTERVAL, &chunk.plans[i & (RING - 1)]
-                view.merge(chunk.inputs[i])
-                for j in range(plan.count):
+            if view.n_floats:
+                plan = &chunk.plans[i & (RING - 1)]
+                view.merge(due_row(chunk, i))
+                j = (i & (MERGE_INTERVAL - 1)) + MERGE_INTERVAL - 1
+                while j < plan.count:
                     view.merge(plan.rows[j])
+                    j += MERGE_INTERVAL
         collect_loss(chunk)
         return 0
 

@@ -17,7 +17,7 @@ from fastml.word2vec.tree import NO_TREE, Tree, paths_of
 PRIVATE_ROWS, PRIVATE_BYTES = 4096, 2 << 20
 # A row is copied only if each thread will merge it this often. With fewer merges, the threads
 # would spend most of the row's training apart, which costs quality.
-MIN_MERGES = 128
+MIN_MERGES = 64
 
 
 def survival_odds(counts: NDArray[np.float64], sample: float) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""Runs epochs: cuts the corpus into chunks, shuffles them and hands them to threads."""
+"""Runs epochs: cuts the corpus into chunks, and hands them to threads in order."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ from fastml.word2vec.settings import Settings
 
 logger = logging.getLogger("fastml")
 
-# Many chunks balance the threads and mix the corpus; long ones spend less time in Python.
+# Many chunks balance the threads; long ones spend less time in Python.
 CHUNKS_PER_EPOCH = 512
 MIN_CHUNK, MAX_CHUNK = 2048, 65536
 # A sound model never gives the truth odds of e^-30. One that does so this often has diverged.
@@ -72,9 +72,8 @@ class Training:
         self._sampling.check_shapes(matrices)
         settings, length = self._settings, self._text.length
         starts = np.arange(0, length, self._chunk)
-        np.random.default_rng([settings.seed, epochs_before, 1]).shuffle(starts)
         stops = np.minimum(starts + self._chunk, length)
-        done = (epoch + np.append(0, np.cumsum(stops - starts)) / length) / settings.epochs
+        done = (epoch + np.append(starts, length) / length) / settings.epochs
         rates = settings.alpha + (min(settings.min_alpha, settings.alpha) - settings.alpha) * done
         n_threads = min(count_threads(settings.workers), len(starts))
         n_private = self._sampling.private_rows(settings.epochs * length, n_threads)
