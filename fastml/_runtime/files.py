@@ -84,12 +84,12 @@ def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
         if not is_compressed(path):
             yield file
             return
-        import smart_open
+        from smart_open.compression import compression_wrapper
 
         # The compressor closes what it is given, and `replacing` still needs the file.
         file.flush()
         with (
             open(file.fileno(), "wb", closefd=False) as twin,
-            smart_open.open(twin, "wb", compression=Path(path).suffix.lower()) as compressor,
+            compression_wrapper(twin, "wb", Path(path).suffix.lower()) as compressor,
         ):
             yield compressor

@@ -65,7 +65,7 @@ def whole_words(const uint8_t[::1] text):
 
 
 def blocks_of_text(const uint8_t[::1] text):
-    """Return `(blocks, number of line feeds)`. CR and LF each end a sentence.
+    """Return `(blocks, number of line ends)`. CR and LF each end a sentence.
 
     Raises UnicodeError if the text is not UTF-8 or holds a NUL, without saying where.
     """
@@ -88,7 +88,7 @@ def blocks_of_text(const uint8_t[::1] text):
                 width = space_width(cursor)
                 if width:
                     if cursor[0] == c"\n" or cursor[0] == c"\r":
-                        n_lines += cursor[0] == c"\n"
+                        n_lines += cursor[0] == c"\n" or cursor[1] != c"\n"
                         end_sentence(block)
                     cursor += width
                 else:

@@ -29,7 +29,7 @@ def read_pieces(path: PathLike) -> Generator[bytes, None, None]:
         try:
             text = file.read(max(PIECE_BYTES, 3)).removeprefix(codecs.BOM_UTF8)
             while more := file.read(PIECE_BYTES):
-                cut = whole_words(text)
+                cut = whole_words(text) - text.endswith(b"\r")  # CR and LF stay together
                 if cut:
                     yield text[:cut]
                 elif len(text) > MAX_WORD_BYTES:
@@ -50,7 +50,7 @@ def decode(text: bytes, path: PathLike, lines_before: int) -> str:
     except UnicodeDecodeError as error:
         decoded, place, fault = "", error.start, f"byte 0x{text[error.start]:02X} is not UTF-8"
     if place >= 0:
-        line = lines_before + text.count(b"\n", 0, place) + 1
+        line = lines_before + len((text[:place] + b".").splitlines())
         raise ValueError(f"{os.fspath(path)}, line {line}: {fault}; save the file as UTF-8 text")
     return decoded
 
@@ -58,14 +58,11 @@ def decode(text: bytes, path: PathLike, lines_before: int) -> str:
 def lines_of(path: PathLike) -> Iterator[str]:
     """Yield a file's lines without their ends, and perhaps a last empty one."""
     started: list[str] = []
-    n_lines, after_return = 0, False
+    n_lines = 0
     for piece in read_pieces(path):
         text = decode(piece, path, n_lines)
-        n_lines += text.count("\n")
-        if after_return:
-            text = text.removeprefix("\n")
-        after_return = text.endswith("\r")
         *ends, rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        n_lines += len(ends)
         for end in ends:
             yield "".join([*started, end])
             started = []

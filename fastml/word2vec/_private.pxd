@@ -24,7 +24,7 @@ cdef struct Matrix:
 @cython.final
 cdef class ThreadView:
     cdef Matrix matrices[N_MATRICES]
-    cdef object owners
+    cdef readonly tuple owners  # the shared matrices, and the copies
     cdef float* copies
     cdef int64_t n_floats  # of the copies; their values at the last merge follow them
     cdef int dim

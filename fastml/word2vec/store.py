@@ -187,7 +187,12 @@ class VectorStore(Persistent):
         self._check_aligned()
         text, ends = pack_keys(self.index_to_key)
         attributes = {f"attribute.{name}": values for name, values in self.expandos.items()}
-        arrays: dict[str, NDArray[Any]] = {"key_text": text, "key_ends": ends, "vectors": self._rows, **attributes}
+        arrays: dict[str, NDArray[Any]] = {
+            "key_text": text,
+            "key_ends": ends,
+            "vectors": self._rows,
+            **attributes,
+        }
         return State({"attributes": list(self.expandos)}, arrays)
 
     def _restore(self, state: State) -> None:

@@ -1,4 +1,4 @@
-"""Runs epochs: cuts the corpus into chunks, and hands them to threads in order."""
+"""Runs epochs: cuts the corpus into chunks, and hands them to threads."""
 
 import logging
 import threading
@@ -20,6 +20,9 @@ logger = logging.getLogger("fastml")
 # Many chunks balance the threads; long ones spend less time in Python.
 CHUNKS_PER_EPOCH = 512
 MIN_CHUNK, MAX_CHUNK = 2048, 65536
+# An epoch moves through this many parts of the corpus side by side, so that the model does not end
+# up fitted to whatever comes last. More of them would read a spilled corpus less in order.
+STRIPES = 8
 # A sound model never gives the truth odds of e^-30. One that does so this often has diverged.
 HOPELESS_SHARE = 0.1
 
@@ -72,8 +75,11 @@ class Training:
         self._sampling.check_shapes(matrices)
         settings, length = self._settings, self._text.length
         starts = np.arange(0, length, self._chunk)
+        starts = starts[
+            np.argsort(np.arange(len(starts)) % -(-len(starts) // STRIPES), kind="stable")
+        ]
         stops = np.minimum(starts + self._chunk, length)
-        done = (epoch + np.append(starts, length) / length) / settings.epochs
+        done = (epoch + np.append(0, np.cumsum(stops - starts)) / length) / settings.epochs
         rates = settings.alpha + (min(settings.min_alpha, settings.alpha) - settings.alpha) * done
         n_threads = min(count_threads(settings.workers), len(starts))
         n_private = self._sampling.private_rows(settings.epochs * length, n_threads)

@@ -1,0 +1,118 @@
+"""word2vec, from the text to the vectors, against gensim."""
+
+import subprocess
+import sys
+
+import gensim.models
+import pytest
+
+import fastml
+
+from . import datasets
+from .quality import english_scores, held_out_loss
+
+LIBRARIES = {"fastml": fastml, "gensim": gensim.models}
+MODES = {
+    "sg-ns": {"sg": 1},
+    "cbow-ns": {"sg": 0},
+    "sg-hs": {"sg": 1, "hs": 1, "negative": 0},
+    "cbow-hs": {"sg": 0, "hs": 1, "negative": 0},
+}
+SHAPES = {"300d": {"vector_size": 300}, "wide": {"negative": 15, "window": 10}}
+
+both = pytest.mark.parametrize("contender", LIBRARIES)
+every_mode = pytest.mark.parametrize("mode", MODES)
+
+
+@pytest.fixture
+def train(contender, mode, threads):
+    """Return a function from parameters to the call to time."""
+    model = LIBRARIES.get(contender, fastml).Word2Vec
+    return lambda **given: (
+        lambda: model(**{"alpha": 0.025, "workers": threads} | MODES[mode] | given)
+    )
+
+
+@both
+@every_mode
+def test_headline(race, train, corpus, mode, seed):
+    race(mode, train(corpus_file=str(corpus), seed=seed), english_scores)
+
+
+@both
+@every_mode
+def test_one_epoch(race, train, corpus, contender, mode, seed):
+    # From a file, gensim lowers its rate only part of the way within an epoch.
+    sentences = LIBRARIES[contender].word2vec.LineSentence(str(corpus))
+    race(f"{mode}, 1 epoch", train(sentences=sentences, epochs=1, seed=seed), english_scores)
+
+
+@pytest.mark.parametrize("contender", ["fastml", "fastml, 1 thread", "fastml, 8 workers"])
+@every_mode
+def test_threads(race, train, corpus, contender, mode, threads):
+    workers = {"fastml": threads, "fastml, 1 thread": 1, "fastml, 8 workers": 8}[contender]
+    race(f"{mode}, threads", train(corpus_file=str(corpus), workers=workers), english_scores)
+
+
+@both
+@pytest.mark.parametrize(
+    ("shape", "mode"), [(s, m) for s in SHAPES for m in MODES if s == "300d" or "ns" in m]
+)
+def test_shapes(race, train, corpus, mode, shape):
+    call = train(corpus_file=str(corpus), epochs=2, **SHAPES[shape])
+    race(f"{mode}, {shape}, 2 epochs", call, english_scores)
+
+
+@both
+@every_mode
+def test_lists(race, train, corpus, mode):
+    call = train(sentences=datasets.read_sentences(corpus), epochs=2)
+    race(f"{mode}, lists, 2 epochs", call, english_scores)
+
+
+@both
+@every_mode
+@pytest.mark.parametrize("name", datasets.CREDITS)
+def test_million_words(race, train, name, mode, seed, tmp_path):
+    sentences = datasets.read_sentences(getattr(datasets, name)())
+    held_out = sentences[::20]
+    del sentences[::20]
+    path = tmp_path / "train.txt"
+    path.write_text("".join(" ".join(words) + "\n" for words in sentences), "utf-8")
+    call = train(corpus_file=str(path), seed=seed)
+    race(f"{mode}, {name}", call, lambda model: {"held-out loss": held_out_loss(model, held_out)})
+
+
+@both
+def test_reading(race, corpus, contender, threads, benchmark):
+    """fastml also encodes the text here, and `train` reuses that."""
+
+    def read():
+        LIBRARIES[contender].Word2Vec(workers=threads).build_vocab(corpus_file=str(corpus))
+
+    megabytes = corpus.stat().st_size / 1e6
+    race("build_vocab", read, lambda _: {"MB/s": megabytes / benchmark.stats["median"]}, rounds=3)
+
+
+PEAK_MEMORY = """
+import re, sys
+from fastml.cli import main
+main(sys.argv[1:], standalone_mode=False)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("contender", ["fastml"])
+@every_mode
+def test_command(race, corpus, mode, threads, tmp_path):
+    """The whole process, with its start-up and a text vector file."""
+    given = {"negative": 5, "hs": 0} | MODES[mode]
+    flags = f"-cbow {1 - given['sg']} -hs {given['hs']} -negative {given['negative']} -alpha 0.025"
+    command = [sys.executable, "-P", "-c", PEAK_MEMORY, "word2vec", *flags.split()]
+    command += ["-train", corpus, "-output", tmp_path / "out", "-threads", str(threads)]
+    race(
+        f"{mode}, command",
+        lambda: subprocess.check_output(command),
+        lambda kibibytes: {"peak MB": int(kibibytes) * 1024 / 1e6},
+    )

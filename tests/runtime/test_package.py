@@ -1,0 +1,80 @@
+import doctest
+import importlib
+import io
+import os
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastml
+from fastml._runtime import progress
+from fastml._runtime._dispatch import available_isas
+
+
+def python(code, cwd, **environment):
+    command, environment = [sys.executable, "-c", code], os.environ | environment
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def test_imports_are_lazy(tmp_path):
+    code = "import fastml, sys; print('numpy' in sys.modules); fastml.Word2Vec; print(*sys.modules)"
+    loaded = python(code, tmp_path).stdout.split()
+    assert loaded[0] == "False"
+    assert not {"sklearn", "scipy", "smart_open", "click", "tqdm"} & set(loaded)
+
+
+def test_every_public_name_imports():
+    assert all(callable(getattr(fastml, name)) for name in fastml.__all__)
+
+
+@pytest.mark.parametrize("name", available_isas())
+def test_the_environment_picks_the_instruction_set(name, tmp_path):
+    shown = python("import fastml; fastml.show_config()", tmp_path, FASTML_ISA=name.upper()).stdout
+    assert f"instruction set: {name} " in shown
+
+
+def test_an_unknown_instruction_set_lists_the_choices(tmp_path):
+    error = python("from fastml import Word2Vec", tmp_path, FASTML_ISA="mmx").stderr
+    assert f"choose from {available_isas()[0]}" in error
+
+
+def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
+    source = Path(fastml.__file__).parent
+    shutil.copytree(source, tmp_path / "fastml", ignore=shutil.ignore_patterns("*.so"))
+    command = [sys.executable, "-S", "-E", "-c", "import fastml._runtime"]
+    assert (
+        "pip install -e ."
+        in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    )
+
+
+def test_a_bar_shows_on_a_terminal_only(monkeypatch):
+    monkeypatch.setattr(progress, "BAR_DELAY", 0)
+    for is_terminal in True, False:
+        stream = io.StringIO()
+        stream.isatty = lambda is_terminal=is_terminal: is_terminal
+        monkeypatch.setattr(sys, "stderr", stream)
+        with progress.Progress("working", 10, "rows") as bar:
+            bar.advance(5)
+        assert ("working:  50%" in stream.getvalue()) == is_terminal
+
+
+def test_the_examples_in_docstrings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = [module.name for module in pkgutil.walk_packages(fastml.__path__, "fastml.")]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
+
+
+def test_links_between_the_docs_lead_somewhere():
+    root = Path(__file__).parents[2]
+    for page in [*root.glob("*.md"), *root.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"

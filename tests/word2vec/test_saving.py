@@ -1,0 +1,116 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import fastml
+from fastml import KeyedVectors, Word2Vec
+from fastml._runtime.model_file import write_model
+
+from ..corpora import MODES, assert_same_model
+
+
+@pytest.fixture
+def tiny():
+    text = [["a", "new york", "中", 7, "a", ""]]
+    return Word2Vec(text, min_count=1, vector_size=3, hs=1, sample=0, comment="mine")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("way", ["read", "mmap", "pickle", "deepcopy"])
+def test_a_restored_model_trains_on_as_the_original_does(sentences, tmp_path, mode, way):
+    model = Word2Vec(sentences, vector_size=10, epochs=1, workers=1, window=3, **MODES[mode])
+    model.save(tmp_path / "model")
+    saved = (tmp_path / "model").read_bytes()
+    restored = {
+        "read": lambda: Word2Vec.load(tmp_path / "model"),
+        "mmap": lambda: fastml.load(tmp_path / "model", mmap=True),
+        "pickle": lambda: pickle.loads(pickle.dumps(model)),
+        "deepcopy": lambda: copy.deepcopy(model),
+    }[way]()
+    assert_same_model(restored, model)
+    model.train(sentences)
+    restored.train(sentences)
+    assert_same_model(restored, model)
+    assert (tmp_path / "model").read_bytes() == saved
+
+
+def test_any_key_is_kept(tiny, tmp_path):
+    tiny.save(tmp_path / "model")
+    assert Word2Vec.load(tmp_path / "model").comment == "mine"
+    tiny.wv.save(tmp_path / "vectors")
+    wv = KeyedVectors.load(tmp_path / "vectors")
+    assert wv.index_to_key == ["a", "new york", "中", 7, ""]
+    assert wv.get_vecattr("a", "count") == 2
+    np.testing.assert_array_equal(wv.vectors, tiny.wv.vectors)
+
+
+def test_an_untrained_model_is_kept(tmp_path):
+    Word2Vec(window=9).save(tmp_path / "model")
+    assert fastml.load(tmp_path / "model").window == 9
+
+
+def test_safetensors_reads_the_file(tiny, tmp_path):
+    tiny.save(tmp_path / "model")
+    arrays = safetensors.numpy.load_file(tmp_path / "model")
+    np.testing.assert_array_equal(arrays["vectors"], tiny.wv.vectors)
+
+
+def test_every_cut_and_every_altered_byte_is_caught(tiny, tmp_path):
+    path = tmp_path / "model"
+    tiny.save(path)
+    good = path.read_bytes()
+    for i in range(len(good)):
+        for bad in good[:i], good[:i] + bytes([good[i] ^ 1]) + good[i + 1 :]:
+            path.write_bytes(bad)
+            with pytest.raises(ValueError, match=r"cannot load .*model: it"):
+                fastml.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("tree", lambda tree: tree + 1000),
+        ("tree", lambda tree: tree[::-1]),
+        ("key_ends", lambda ends: ends + 1000),
+        ("key_ends", lambda ends: ends * 0),
+        ("vectors", lambda rows: rows[:-1]),
+        ("vectors", lambda rows: rows.astype(float)),
+        ("output_nodes", lambda rows: rows[:1]),
+        ("output_words", lambda rows: rows[:, :2]),
+    ],
+)
+def test_right_checksums_do_not_let_wrong_shapes_in(tiny, tmp_path, name, change):
+    state = tiny._state()
+    state.arrays[name] = change(state.arrays[name])
+    write_model(tmp_path / "model", "Word2Vec", state)
+    with pytest.raises(ValueError, match="cannot load"):
+        fastml.load(tmp_path / "model")
+
+
+def test_other_files_are_explained(tiny, tmp_path, monkeypatch):
+    path = tmp_path / "file"
+    path.write_bytes(pickle.dumps(list(range(20))))
+    with pytest.raises(ValueError, match="pickle"):
+        fastml.load(path)
+    safetensors.numpy.save_file({"a": np.ones(2)}, path)
+    with pytest.raises(ValueError, match="not a fastml model"):
+        fastml.load(path)
+    tiny.wv.save(path)
+    with pytest.raises(ValueError, match="holds a KeyedVectors, not a Word2Vec"):
+        Word2Vec.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr("fastml._runtime.model_file.FORMAT_VERSION", 99)
+        tiny.save(path)
+    with pytest.raises(ValueError, match="later fastml"):
+        fastml.load(path)
+
+
+def test_saving_over_a_mapped_file(tiny, tmp_path):
+    tiny.save(tmp_path / "model")
+    mapped = fastml.load(tmp_path / "model", mmap="r")
+    mapped.save(tmp_path / "model")
+    assert_same_model(mapped, tiny)
+    assert_same_model(fastml.load(tmp_path / "model"), tiny)
