@@ -83,6 +83,13 @@ def test_million_words(race, train, name, mode, seed, tmp_path):
     race(f"{mode}, {name}", call, lambda model: {"held-out loss": held_out_loss(model, held_out)})
 
 
+@pytest.mark.parametrize("contender", ["fastml"])
+@pytest.mark.parametrize("alpha", [0.0125, 0.025, 0.05, 0.1])
+@every_mode
+def test_rates(race, train, corpus, mode, alpha):
+    race(f"{mode}, alpha {alpha}", train(corpus_file=str(corpus), alpha=alpha), english_scores)
+
+
 @both
 def test_reading(race, corpus, contender, threads, benchmark):
     """fastml also encodes the text here, and `train` reuses that."""

@@ -57,7 +57,9 @@ class Corpus:
         self._store = ArrayStore(CORPUS_BUDGET)
         paths = files_of(source)
         if paths is not None:
-            self.name = ", ".join(map(os.fspath, paths[:3])) + ", ..." * (len(paths) > 3)
+            self.name = ", ".join(os.fspath(path) for path in paths[:3]) + ", ..." * (
+                len(paths) > 3
+            )
             blocks = split_files(paths, self._keep, n_threads)
         else:
             assert not isinstance(source, str | os.PathLike)

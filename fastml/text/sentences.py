@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any
 
 from fastml._runtime.checks import check_int
@@ -65,7 +66,7 @@ class PathLineSentences(LineSentence):
 
     def _paths(self) -> list[PathLike] | None:
         if isinstance(self.source, str | os.PathLike) and os.path.isdir(self.source):
-            return sorted(entry.path for entry in os.scandir(self.source) if entry.is_file())
+            return [path for path in sorted(Path(self.source).iterdir()) if path.is_file()]
         return super()._paths()
 
 

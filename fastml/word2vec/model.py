@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._runtime.arrays import Floats, as_padded
-from fastml._runtime.checks import check_int
+from fastml._runtime.checks import check_flag, check_int
 from fastml._runtime.files import PathLike
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
@@ -52,7 +52,8 @@ class Word2Vec(Persistent):
         UTF-8 text, a sentence a line, with whitespace between words. The fastest way in.
     vector_size : int
     alpha, min_alpha : float
-        The learning rate falls linearly from one to the other. `alpha` defaults by mode.
+        The learning rate falls linearly from one to the other. `alpha` defaults to 0.05, or to
+        0.025 with `hs`.
     window : int
         The furthest that a context word lies from the centre word.
     min_count : int
@@ -158,7 +159,7 @@ class Word2Vec(Persistent):
         self.vector_size, self.window, self.shrink_windows = vector_size, window, shrink_windows
         self.sg, self.cbow_mean = sg, cbow_mean
         self.hs, self.negative, self.ns_exponent = hs, negative, ns_exponent
-        self.alpha = default_alpha(sg, hs) if alpha is None else alpha
+        self.alpha = default_alpha(check_flag("hs", hs)) if alpha is None else alpha
         self.min_alpha, self.epochs, self.sample = min_alpha, epochs, sample
         self.min_count, self.sorted_vocab = min_count, sorted_vocab
         self.max_vocab_size, self.max_final_vocab = max_vocab_size, max_final_vocab

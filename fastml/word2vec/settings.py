@@ -15,9 +15,9 @@ MAX_COUNT = (1 << 63) - 1
 GENSIM_3_NAMES = {"size": "vector_size", "iter": "epochs"}
 
 
-def default_alpha(sg: int, hs: int) -> float:
-    """Return the starting rate that measured best; see docs/benchmarks.md."""
-    return 0.025 if sg else 0.05
+def default_alpha(hs: int) -> float:
+    """Return the starting rate that suits the output layer; docs/benchmarks.md has the sweep."""
+    return 0.025 if hs else 0.05
 
 
 def refuse_unknown(call: str, unknown: dict[str, Any]) -> None:

@@ -65,7 +65,7 @@ class CorpusReader:
         if reuse and self._corpus is not None and source is self._source:
             return self._corpus
         paths = files_of(source)
-        fingerprints = paths and [_fingerprint(path) for path in paths]
+        fingerprints = [_fingerprint(path) for path in paths or ()]
         if (
             reuse
             and self._corpus is not None
