@@ -36,4 +36,5 @@ def table(runs: list[Run]) -> Iterator[str]:
         ours = times.get("fastml")
         for name, own in contenders.items():
             ratio = f"{times[name] / ours:.2f}x" if ours and name != "fastml" else ""
-            yield f"| {case} | {name} | {len(own)} | {times[name]:.3g} | {ratio} | {_describe(own)} |"
+            cells = case, name, str(len(own)), f"{times[name]:.3g}", ratio, _describe(own)
+            yield f"| {' | '.join(cells)} |"

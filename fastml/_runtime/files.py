@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 PathLike = str | os.PathLike[str]
 
@@ -92,4 +92,4 @@ def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
             open(file.fileno(), "wb", closefd=False) as twin,
             compression_wrapper(twin, "wb", Path(path).suffix.lower()) as compressor,
         ):
-            yield compressor
+            yield cast(BinaryIO, compressor)

@@ -13,6 +13,9 @@ from fastml.word2vec.settings import Settings
 from fastml.word2vec.tree import NO_TREE, check_tree, count_leaves, grow_tree
 
 KEY_BYTES = 160  # a word's string, list and dictionary entries, count and sampling tables
+# Output rows start uniform within these over sqrt(size). From zero, the vectors would get almost no
+# gradient until the outputs had grown; from much higher, the noise would outlast training.
+WORD_START, NODE_START = 1.6, 0.8
 
 
 def require_room(n_words: int, settings: Settings) -> None:
@@ -25,30 +28,29 @@ def require_room(n_words: int, settings: Settings) -> None:
     )
 
 
-def _with_zero_rows(rows: Floats, n_rows: int) -> Floats:
+def _with_random_rows(
+    rows: Floats, n_rows: int, bound: float, stream: int, settings: Settings
+) -> Floats:
+    """Return `rows` followed by rows uniform within `bound`, at least `n_rows` in all."""
     if len(rows) >= n_rows:
         return rows
     grown = padded_zeros(n_rows, rows.shape[1])
     grown[: len(rows)] = rows
-    return grown
-
-
-def grow_inputs(rows: Floats, n_rows: int, settings: Settings) -> Floats:
-    """Return `rows` followed by small random rows, `n_rows` in all."""
-    # Learning starts with slow growth out of these values, and what is left of them is noise. At
-    # four times gensim's 1 / size, the time saved is worth more than the noise.
-    bound = min(4 / settings.vector_size, 0.4 / math.sqrt(settings.vector_size))
-    grown = _with_zero_rows(rows, n_rows)
     new = grown[len(rows) :]
 
     def fill(batch: slice) -> None:
-        random = np.random.default_rng([settings.seed, len(rows) + batch.start])
+        random = np.random.default_rng([settings.seed, stream, len(rows) + batch.start])
         values = random.random(new[batch].shape, np.float32)
         values -= 0.5
         np.multiply(values, 2 * bound, out=new[batch])
 
     run_tasks(fill, row_batches(new), count_threads(settings.workers))
     return grown
+
+
+def grow_inputs(rows: Floats, n_rows: int, settings: Settings) -> Floats:
+    """Return `rows` followed by small random rows, `n_rows` in all."""
+    return _with_random_rows(rows, n_rows, 1 / settings.vector_size, 0, settings)
 
 
 class OutputLayer:
@@ -60,11 +62,13 @@ class OutputLayer:
         self.tree = NO_TREE
 
     def grow(self, counts: NDArray[np.int64], settings: Settings) -> None:
-        """Cover every word with what the settings call for. New rows are zero."""
+        """Cover every word with what the settings call for."""
+        scale = 1 / math.sqrt(settings.vector_size)
         if settings.negative:
-            self.words = _with_zero_rows(self.words, len(counts))
+            self.words = _with_random_rows(self.words, len(counts), WORD_START * scale, 1, settings)
         if settings.hs:
-            self.nodes = _with_zero_rows(self.nodes, len(counts) - 1)
+            n_nodes = len(counts) - 1
+            self.nodes = _with_random_rows(self.nodes, n_nodes, NODE_START * scale, 2, settings)
             self.tree = grow_tree(self.tree, counts)
 
     def arrays(self) -> dict[str, NDArray[np.generic]]:

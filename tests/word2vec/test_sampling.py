@@ -55,6 +55,7 @@ def test_a_path_may_be_longer_than_forty_steps():
     assert np.diff(paths_of(huffman_tree(np.array(counts)))[0]).max() == 59
     model = Word2Vec(hs=1, negative=0, sample=0, **STILL)
     model.build_vocab_from_freq(dict(enumerate(counts)))
+    model.syn1[:] = 0
     model.train([[0, 1]])
     assert model.loss_history[0] == pytest.approx(59 * np.log(2), rel=1e-4)
 
@@ -64,7 +65,7 @@ def test_negatives_follow_the_count_to_the_power(exponent):
     counts = np.array([5000, 900, 300, 20, 7])
     model = Word2Vec(sample=0, ns_exponent=exponent, negative=3, workers=1, **STILL)
     model.build_vocab_from_freq(dict(enumerate(counts.tolist())))
-    model.wv.vectors[:] = 1
+    model.wv.vectors[:], model.syn1neg[:] = 1, 0
     n_windows = 400_000
     model.train([[0] * n_windows])
     # With every input 1 and every score near 0, each use moves its row by -alpha / 2.
@@ -96,7 +97,7 @@ def test_the_rate_falls_linearly_over_all_epochs(monkeypatch):
     n = 5000
     model = Word2Vec(sample=0, sg=1, ns_exponent=10, min_count=1, vector_size=1)
     model.build_vocab_from_freq({"noise": 10**9} | dict.fromkeys(range(n), 1))
-    model.wv.vectors[:] = 1
+    model.wv.vectors[:], model.syn1neg[:] = 1, 0
     model.train(np.arange(n).reshape(-1, 2), epochs=2, start_alpha=9e-6, end_alpha=1e-6)
     # Each word is a target once an epoch, and moves by half the rate of that moment.
     expected = np.linspace(9e-6, 5e-6, n) + np.linspace(5e-6, 1e-6, n)

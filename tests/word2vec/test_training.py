@@ -117,9 +117,10 @@ def test_a_file_that_is_one_100_mb_line(tmp_path):
 
 
 def test_the_loss_is_a_float64_mean_past_2_to_the_27():
-    model = Word2Vec(
-        [list(range(1000)) * 1000], sg=1, negative=40, epochs=1, vector_size=1, sample=0, alpha=1e-9
-    )
+    model = Word2Vec(sg=1, negative=40, epochs=1, vector_size=1, sample=0, alpha=1e-9)
+    model.build_vocab([list(range(1000)) * 5])
+    model.syn1neg[:] = 0
+    model.train([list(range(1000)) * 1000])
     assert model.get_latest_training_loss() > 2**27
     assert model.loss_history[0] == pytest.approx((1 + 40 * 0.999) * np.log(2), rel=1e-3)
 
