@@ -74,5 +74,7 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("fastml and its peers")
     versions = ", ".join(f"{name} {version(name)}" for name in ("fastml", "gensim", "numpy"))
     machine = f"{platform.machine()}, {active_isa()}, {config.getoption('threads')} threads"
-    for line in [versions, machine, *datasets.CREDITS.values(), "", *table(config.stash[RUNS])]:
+    given = f"corpus: {config.getoption('corpus') or 'penn_treebank'}"
+    credits = [f"{name}: {credit}" for name, credit in datasets.CREDITS.items()]
+    for line in [versions, machine, given, *credits, "", *table(config.stash[RUNS])]:
         terminalreporter.write_line(line)

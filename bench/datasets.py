@@ -21,11 +21,11 @@ def _unpacked(package: str, version: str, sha256: str) -> Path:
     """Return a folder with the files of a package from PyPI. The package is never imported."""
     folder = CACHE / f"{package}-{version}"
     archives = folder / "archive"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "pinned.txt").write_text(f"{package}=={version} --hash=sha256:{sha256}\n")
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", archives]
-    subprocess.run([*pip, f"{package}=={version}"], check=True)
+    subprocess.run([*pip, "--requirement", folder / "pinned.txt"], check=True)
     (archive,) = archives.iterdir()
-    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
-        raise ValueError(f"{archive} is not the file that the figures were measured on")
     if archive.suffix == ".whl":
         shutil.unpack_archive(archive, folder, "zip")
     else:

@@ -24,7 +24,7 @@ def _describe(runs: list[Run]) -> str:
 def table(runs: list[Run]) -> Iterator[str]:
     """Yield a Markdown table of median times and mean scores.
 
-    A ratio is a contender's time over that of the case's first contender, which is fastml.
+    A ratio is a contender's time over fastml's.
     """
     cases: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:

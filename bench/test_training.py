@@ -33,25 +33,23 @@ def train(contender, mode, threads):
     )
 
 
-@both
+@pytest.mark.parametrize("contender", ["fastml, 1 thread", "fastml, 8 workers", *LIBRARIES])
 @every_mode
-def test_headline(race, train, corpus, mode, seed):
-    race(mode, train(corpus_file=str(corpus), seed=seed), english_scores)
+def test_headline(race, train, corpus, contender, mode, threads, seed):
+    workers = {"fastml, 1 thread": 1, "fastml, 8 workers": 8}.get(contender, threads)
+    race(mode, train(corpus_file=str(corpus), workers=workers, seed=seed), english_scores)
 
 
 @both
 @every_mode
 def test_one_epoch(race, train, corpus, contender, mode, seed):
-    # From a file, gensim lowers its rate only part of the way within an epoch.
+    """For quality alone: gensim's faster mode lowers its rate only part of the way in an epoch."""
     sentences = LIBRARIES[contender].word2vec.LineSentence(str(corpus))
-    race(f"{mode}, 1 epoch", train(sentences=sentences, epochs=1, seed=seed), english_scores)
-
-
-@pytest.mark.parametrize("contender", ["fastml", "fastml, 1 thread", "fastml, 8 workers"])
-@every_mode
-def test_threads(race, train, corpus, contender, mode, threads):
-    workers = {"fastml": threads, "fastml, 1 thread": 1, "fastml, 8 workers": 8}[contender]
-    race(f"{mode}, threads", train(corpus_file=str(corpus), workers=workers), english_scores)
+    race(
+        f"{mode}, 1 epoch, LineSentence",
+        train(sentences=sentences, epochs=1, seed=seed),
+        english_scores,
+    )
 
 
 @both

@@ -60,11 +60,6 @@ def row_batches(array: NDArray[np.generic]) -> list[slice]:
     return spans(len(array), max(1, BATCH_BYTES // max(1, array[:1].nbytes)))
 
 
-def all_finite(rows: Floats) -> bool:
-    """Tell whether no value is NaN or infinite."""
-    return all(np.isfinite(rows[batch]).all() for batch in row_batches(rows))
-
-
 def require_memory(n_bytes: int, what: str, remedy: str) -> None:
     """Refuse a job that cannot fit, before the system kills the process half-way through it."""
     if n_bytes > usable_memory():

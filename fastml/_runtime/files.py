@@ -10,7 +10,14 @@ from typing import BinaryIO, cast
 
 PathLike = str | os.PathLike[str]
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+COMPRESSED = (".gz", ".bz2", ".xz")
+
+
+def local(path: PathLike) -> str:
+    """Return a path as a string, with `~` expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"expected a file's path, not {type(path).__name__}")
+    return os.path.expanduser(path)
 
 
 def is_compressed(path: PathLike) -> bool:
@@ -20,7 +27,7 @@ def is_compressed(path: PathLike) -> bool:
 
 def open_binary(path: PathLike) -> BinaryIO:
     """Open a file or URL to read, decompressing it as its name says."""
-    name = os.fspath(path)
+    name = local(path)
     if "://" not in name and not is_compressed(name):
         return open(name, "rb")  # importing smart_open takes as long as reading 20 MB
     import smart_open
@@ -28,16 +35,17 @@ def open_binary(path: PathLike) -> BinaryIO:
     return smart_open.open(name, "rb")
 
 
-def _is_stream(path: PathLike) -> bool:
-    """Tell a pipe or a device, which must be written in place, from a file."""
+def is_stream(path: PathLike) -> bool:
+    """Tell a pipe or a device, which has no size and may never answer, from a file."""
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def check_writable(path: PathLike) -> None:
     """Raise now the error that writing `path` would raise after a long job."""
-    if _is_stream(path):
+    name = local(path)
+    if is_stream(name):
         return
-    name, target = os.fspath(path), Path(os.path.realpath(path))
+    target = Path(os.path.realpath(name))
     if target.is_dir() or name.endswith(os.sep):
         raise IsADirectoryError(errno.EISDIR, "The output must name a file, not a folder", name)
     if not target.parent.is_dir():
@@ -52,7 +60,8 @@ def check_writable(path: PathLike) -> None:
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a new file beside `path`, and rename it into place if the block succeeds."""
     check_writable(path)
-    if _is_stream(path):
+    path = local(path)
+    if is_stream(path):
         with open(path, "wb") as stream:
             yield stream
         return
@@ -77,6 +86,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
     """As `replacing`, compressing as the name says. `append` starts from the file's content."""
+    path = local(path)
     with replacing(path) as file:
         if append and os.path.isfile(path):
             with open(path, "rb") as existing:

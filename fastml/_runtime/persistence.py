@@ -1,15 +1,23 @@
 """Saving, loading and pickling, for any model that can state what it holds."""
 
-import os
+import json
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Literal, Self, TypeVar
 
 import fastml
-from fastml._runtime.files import PathLike
+from fastml._runtime.files import PathLike, local
 from fastml._runtime.model_file import FORMAT_VERSION, State, read_model, write_model
 
 Mapping = bool | Literal["r", "c"] | None
 Model = TypeVar("Model", bound="Persistent")
+
+
+def _is_json(value: object) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value)) == value)
+    except (TypeError, ValueError):
+        return False
 
 
 class Persistent(ABC):
@@ -28,9 +36,21 @@ class Persistent(ABC):
     def _blank() -> "Persistent":
         """Return an empty model, whose attributes are the ones that `_state` accounts for."""
 
+    def _added(self) -> dict[str, Any]:
+        """Return the attributes that a user has put on the model."""
+        own = vars(self._blank())
+        return {name: value for name, value in vars(self).items() if name not in own}
+
     def save(self, fname: PathLike) -> None:
-        """Write the model to one file. A failure leaves an existing file as it was."""
-        write_model(fname, type(self._blank()).__name__, self._state())
+        """Write the model to one file. A failure leaves an existing file as it was.
+
+        Attributes that you have added are saved if JSON can hold them. Others get a warning.
+        """
+        state, added = self._state(), self._added()
+        state.parameters["added"] = {name: v for name, v in added.items() if _is_json(v)}
+        if lost := sorted(added.keys() - state.parameters["added"].keys()):
+            warnings.warn(f"{', '.join(lost)}: not JSON, so not saved; use pickle", stacklevel=2)
+        write_model(fname, type(self._blank()).__name__, state)
 
     @classmethod
     def load(cls, fname: PathLike, mmap: Mapping = False) -> Self:
@@ -38,9 +58,7 @@ class Persistent(ABC):
         return _load(fname, mmap, cls)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        own = vars(self._blank())
-        added = {name: value for name, value in vars(self).items() if name not in own}
-        return FORMAT_VERSION, *self._state(), added
+        return FORMAT_VERSION, *self._state(), self._added()
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         version, parameters, arrays, added = pickled
@@ -53,9 +71,9 @@ class Persistent(ABC):
 def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
     if mmap not in (None, False, True, "r", "c"):
         raise ValueError(f"mmap must be True, False, 'r' or 'c' (copy on write), not {mmap!r}")
-    name = os.fspath(path)
+    name = local(path)
     try:
-        kind, state = read_model(path, "c" if mmap == "c" else "r" if mmap else None)
+        kind, state = read_model(name, "c" if mmap == "c" else "r" if mmap else None)
         saved = getattr(fastml, kind) if kind in dir(fastml) else None
         if not (isinstance(saved, type) and issubclass(saved, Persistent)):
             raise ValueError(f"it holds a {kind}, which this version of fastml does not have")
@@ -63,6 +81,8 @@ def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
             raise ValueError(f"it holds a {kind}, not a {wanted.__name__}; use {kind}.load")
         model: Model = object.__new__(saved if issubclass(saved, wanted) else wanted)
         model._restore(state)
+        for attribute, value in state.parameters.get("added", {}).items():
+            vars(model).setdefault(attribute, value)
     except ValueError as error:
         raise ValueError(f"cannot load {name}: {error}") from None
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:

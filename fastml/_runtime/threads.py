@@ -94,16 +94,22 @@ def run_tasks(
         finally:
             _errors.reset(token)
 
-    threads = [threading.Thread(target=serve, name="fastml") for _ in range(n_threads - 1)]
+    def serve_and_tell(ended: threading.Event) -> None:
+        serve()
+        ended.set()
+
+    ends = [threading.Event() for _ in range(n_threads - 1)]
+    threads = [threading.Thread(target=serve_and_tell, args=[end], name="fastml") for end in ends]
     try:
         for thread in threads:
             thread.start()
         serve()
     except BaseException as error:
         errors[-1] = error
-    for thread in threads:
+    for thread, end in zip(threads, ends, strict=True):
         while thread.is_alive():
             try:
+                end.wait()  # an interrupted join would take the thread for ended
                 thread.join()
             except BaseException as error:  # a signal handler's, while the last tasks finish
                 errors[-1] = error

@@ -75,14 +75,17 @@ def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
     )
     started = time.perf_counter()
     with reporting(debug > 1), thread_limit(count_threads(flags["threads"])):
-        _build_vocabulary(model, train, flags["read_vocab"], flags["save_vocab"])
-        if not output:
-            return
+        n_lines = _build_vocabulary(model, train, flags["read_vocab"])
         if flags["classes"] > len(model.wv):
             raise ValueError(f"-classes {flags['classes']} exceeds the {len(model.wv)} words")
-        _, n_read = model.train(corpus_file=train)
-        _write(model.wv, output, flags["classes"], bool(flags["binary"]))
-    if debug:
+        if output:
+            n_trained, n_read = model.train(corpus_file=train)
+            if not n_trained:
+                raise ValueError(f"no word of {train} is in the vocabulary and survives -sample")
+            _write(model.wv, output, flags["classes"], bool(flags["binary"]))
+        if flags["save_vocab"]:
+            _write_vocabulary(model.wv, flags["save_vocab"], n_lines)
+    if debug and output:
         seconds = time.perf_counter() - started
         click.echo(
             f"Wrote {output}: {len(model.wv):,} words from {n_read // model.epochs:,} tokens, "
@@ -91,22 +94,27 @@ def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
         )
 
 
-def _build_vocabulary(model: "Word2Vec", train: str, read: str | None, save: str | None) -> None:
-    from fastml._runtime.files import exporting
-    from fastml.word2vec.vector_files import read_counts, write_values
+def _build_vocabulary(model: "Word2Vec", train: str, saved: str | None) -> int:
+    """Return the number of lines that the counts come from."""
+    from fastml.word2vec.vector_files import read_counts
 
-    n_lines = 0
-    if read:
-        counts = read_counts(read)
-        n_lines = counts.pop(LINE_END, 0)
-        model.build_vocab_from_freq(counts)
-    else:
+    if not saved:
         model.build_vocab(corpus_file=train)
-    if save:
-        saved = {LINE_END: n_lines or model.corpus_count}
-        saved |= zip(map(str, model.wv.index_to_key), model.wv._counts().tolist(), strict=True)
-        with exporting(save) as file:
-            write_values(file, saved, saved.values())
+        return model.corpus_count
+    counts = read_counts(saved)
+    n_lines = counts.pop(LINE_END, 0)
+    model.build_vocab_from_freq(counts)
+    return n_lines
+
+
+def _write_vocabulary(wv: "KeyedVectors", path: str, n_lines: int) -> None:
+    from fastml._runtime.files import exporting
+    from fastml.word2vec.vector_files import write_values
+
+    counts = {LINE_END: n_lines}
+    counts |= zip(map(str, wv.index_to_key), wv._counts().tolist(), strict=True)
+    with exporting(path) as file:
+        write_values(file, counts, counts.values())
 
 
 def _write(wv: "KeyedVectors", output: str, n_classes: int, binary: bool) -> None:

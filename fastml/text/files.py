@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.files import PathLike, open_binary
+from fastml._runtime.files import PathLike, is_stream, open_binary
 from fastml._runtime.progress import Progress
-from fastml._runtime.threads import run_tasks
+from fastml._runtime.threads import poll, run_tasks
 from fastml.text._split import blocks_of_text, whole_words
 from fastml.text._table import MAX_WORD_BYTES
 
@@ -46,12 +46,12 @@ def read_pieces(path: PathLike) -> Generator[bytes, None, None]:
 def decode(text: bytes, path: PathLike, lines_before: int) -> str:
     """Decode a piece of a file, or say on which line it stops being UTF-8 text."""
     try:
-        decoded, place, fault = text.decode(), text.find(0), "a NUL byte"
+        decoded, place, fault = text.decode(), text.find(0), "a NUL byte is not text; remove it, or"
     except UnicodeDecodeError as error:
-        decoded, place, fault = "", error.start, f"byte 0x{text[error.start]:02X} is not UTF-8"
+        decoded, place, fault = "", error.start, f"byte 0x{text[error.start]:02X} is not UTF-8;"
     if place >= 0:
         line = lines_before + len((text[:place] + b".").splitlines())
-        raise ValueError(f"{os.fspath(path)}, line {line}: {fault}; save the file as UTF-8 text")
+        raise ValueError(f"{os.fspath(path)}, line {line}: {fault} save the file as UTF-8")
     return decoded
 
 
@@ -81,6 +81,7 @@ class _Stream:
 
     def take(self) -> tuple[int, bytes] | None:
         with self.lock:
+            poll()
             text = next(self.pieces, None)
             if text is None:
                 self.is_done = True
@@ -95,6 +96,8 @@ def split_files(
     n_threads: int,
 ) -> list[Kept]:
     """Return `keep(tokens, dictionary, n_words)` for each block of the files, in their order."""
+    if any(map(is_stream, paths)):
+        n_threads = 1  # Ctrl-C can end a wait on a pipe only in the calling thread
     streams = [_Stream(path) for path in paths]
     kept: dict[tuple[int, int], list[Kept]] = {}
     faults: dict[tuple[int, int], bytes] = {}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fastml._runtime.checks import check_int
-from fastml._runtime.files import PathLike
+from fastml._runtime.files import PathLike, local
 from fastml.text.files import decode, lines_of
 
 
@@ -65,8 +65,11 @@ class PathLineSentences(LineSentence):
     """As `LineSentence`, for one file or for every file in a folder, in order of name."""
 
     def _paths(self) -> list[PathLike] | None:
-        if isinstance(self.source, str | os.PathLike) and os.path.isdir(self.source):
-            return [path for path in sorted(Path(self.source).iterdir()) if path.is_file()]
+        if isinstance(self.source, str | os.PathLike) and os.path.isdir(local(self.source)):
+            paths = sorted(Path(local(self.source)).iterdir())
+            if not any(path.is_file() for path in paths):
+                raise ValueError(f"the folder {os.fspath(self.source)} holds no file")
+            return [path for path in paths if path.is_file()]
         return super()._paths()
 
 

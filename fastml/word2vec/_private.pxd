@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
 cdef enum:
@@ -25,6 +25,7 @@ cdef struct Matrix:
 cdef class ThreadView:
     cdef Matrix matrices[N_MATRICES]
     cdef readonly tuple owners  # the shared matrices, and the copies
+    cdef const uint8_t[::1] frozen  # 1 for each input row that must not change; or None
     cdef float* copies
     cdef int64_t n_floats  # of the copies; their values at the last merge follow them
     cdef int dim

@@ -18,10 +18,10 @@ USES_PER_MERGE = MERGE_INTERVAL
 cdef class ThreadView:
     """The padded input, word and node `matrices`, with the first `counts` rows of each copied."""
 
-    def __cinit__(self, matrices, counts, int n_threads):
+    def __cinit__(self, matrices, counts, int n_threads, frozen=None):
         cdef float[:, :] rows
         cdef Matrix* matrix
-        self.dim = matrices[INPUTS].shape[1]
+        self.dim, self.frozen = matrices[INPUTS].shape[1], frozen
         # Threads often make the same correction. Adding up n of them would overshoot n times, and
         # anything from 2 up diverges; this brings it to 1.75.
         self.damping = 1 - 0.75 / max(1, n_threads - 1)

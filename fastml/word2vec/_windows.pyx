@@ -2,9 +2,9 @@
 
 cimport cython
 from libc.math cimport M_LN2, log
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastml._runtime._dispatch cimport (
     Likelihood,
@@ -68,6 +68,10 @@ cdef struct Chunk:
     int32_t* noise
     uint64_t n_uses
     uint64_t random
+    # Where some rows are frozen: which, and room for one window's inputs and their stand-ins.
+    const uint8_t* frozen
+    float** thawed
+    float* stand_ins
     Matrix matrices[N_MATRICES]
     Plan plans[RING]
     Window window
@@ -96,6 +100,17 @@ cdef void collect_loss(Chunk* chunk) noexcept nogil:
         chunk.loss -= log(<double>likelihood.mantissa[i]) + M_LN2 * likelihood.exponent[i]
         chunk.n_hopeless += likelihood.hopeless[i]
     clear_likelihood(likelihood)
+
+
+cdef void stand_in_for_frozen(Chunk* chunk, int64_t low, int64_t centre) noexcept nogil:
+    """Give the window a throwaway copy of each frozen input row."""
+    cdef int64_t stride = chunk.matrices[INPUTS].stride, i, position
+    for i in range(chunk.window.n_inputs):
+        chunk.thawed[i], position = chunk.window.inputs[i], low + 1 + i
+        if chunk.frozen[chunk.words[low if position == centre else position]]:
+            chunk.thawed[i] = chunk.stand_ins + i * stride
+            memcpy(chunk.thawed[i], chunk.window.inputs[i], stride * sizeof(float))
+    chunk.window.inputs = chunk.thawed
 
 
 cdef inline float* due_row(Chunk* chunk, int32_t i) noexcept nogil:
@@ -158,6 +173,12 @@ cdef class WindowTrainer:
             chunk.plans[i].signs = <float*>take(&cursor, slots * sizeof(float))
         chunk.window.hidden = <float*>take(&cursor, chunk.matrices[INPUTS].stride * sizeof(float))
         chunk.window.scratch = <float*>take(&cursor, kScratchPerOutput * slots * sizeof(float))
+        if chunk.frozen != NULL:
+            slots = min(2 * <int64_t>self.radius, n_tokens)
+            chunk.thawed = <float**>take(&cursor, slots * sizeof(float*))
+            chunk.stand_ins = <float*>take(
+                &cursor, slots * chunk.matrices[INPUTS].stride * sizeof(float)
+            )
         return cursor - <uintptr_t>memory + 64
 
     cdef void clear_scratch(self, Chunk* chunk) noexcept nogil:
@@ -270,6 +291,8 @@ cdef class WindowTrainer:
         # The leftmost word stands in the centre's place, which makes the context one run.
         chunk.inputs[i] = chunk.inputs[low]
         window.inputs, window.n_inputs = chunk.inputs + low + 1, n_inputs
+        if chunk.frozen != NULL:
+            stand_in_for_frozen(chunk, low, i)
         if not self.skipgram:
             # As in word2vec.c and gensim, the mean's error goes whole to each context word.
             window.input_scale = <float>1 / n_inputs if self.cbow_mean else 1
@@ -332,6 +355,8 @@ cdef class WindowTrainer:
         cdef int32_t begin, end
         memset(&chunk, 0, sizeof(chunk))
         chunk.matrices, chunk.window.dim = view.matrices, view.dim
+        if view.frozen is not None:
+            chunk.frozen = &view.frozen[0]
         chunk.random = start_stream(self.seed, stream)
         cdef void* memory = malloc(self.lay_out(&chunk, NULL, tokens.shape[0]))
         if memory == NULL:

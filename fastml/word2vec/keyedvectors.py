@@ -1,5 +1,6 @@
 """Word vectors apart from the model that trained them: queries and export."""
 
+import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -10,7 +11,7 @@ from fastml._neighbors._scan import top_k
 from fastml._neighbors.cosine import cosine_scores, unit
 from fastml._runtime.arrays import Floats
 from fastml._runtime.checks import check_int
-from fastml._runtime.files import PathLike, exporting
+from fastml._runtime.files import PathLike, exporting, local
 from fastml.text.corpus import Key
 from fastml.word2vec.store import KEY_TYPES, VectorStore
 from fastml.word2vec.vector_files import key_names, write_values, write_vectors
@@ -121,6 +122,8 @@ class KeyedVectors(VectorStore):
         values = self.expandos.get(sort_attr)
         if fvocab is not None and values is None:
             raise ValueError(f"cannot write fvocab: the keys have no attribute {sort_attr!r}")
+        if fvocab is not None and os.path.realpath(local(fvocab)) == os.path.realpath(local(fname)):
+            raise ValueError("fname and fvocab name the same file")
         order = np.arange(len(self))
         if values is not None:
             order = order[::-1][np.argsort(values[::-1], kind="stable")][::-1]

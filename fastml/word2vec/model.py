@@ -1,12 +1,14 @@
 """The word2vec model: its parameters, its vocabulary and the calls that train it."""
 
 import logging
+import os
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastml._runtime.arrays import Floats, as_padded
 from fastml._runtime.checks import check_flag, check_int
@@ -14,6 +16,7 @@ from fastml._runtime.files import PathLike
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
 from fastml._runtime.threads import count_threads
+from fastml.text._table import pack_keys, unpack_keys
 from fastml.text.corpus import Corpus, EncodedCorpus, Key, Sentences
 from fastml.text.vocabulary import Vocabulary, count_words
 from fastml.word2vec.callbacks import CallbackAny2Vec
@@ -63,8 +66,8 @@ class Word2Vec(Persistent):
     sample : float
         A word of frequency f survives with probability sqrt(sample / f) + sample / f. 0 keeps
         every word; from 1 up it is the count above which words are thinned.
-    seed : int
-        With `workers=1`, the same seed gives the same bits.
+    seed : int or None
+        With `workers=1`, the same seed gives the same bits. None draws a new one.
     workers : int, optional
         Threads; by default every core that the process may use.
     sg : {0, 1}
@@ -132,7 +135,7 @@ class Word2Vec(Persistent):
         min_count: int = 5,
         max_vocab_size: int | None = None,
         sample: float = 1e-3,
-        seed: int = 1,
+        seed: int | None = 1,
         workers: int | None = None,
         min_alpha: float = 0.0001,
         sg: int = 0,
@@ -154,6 +157,8 @@ class Word2Vec(Persistent):
         **unknown: Any,
     ) -> None:
         refuse_unknown("Word2Vec", unknown)
+        if not isinstance(comment, str | None):
+            raise TypeError(f"comment must be a string, not {type(comment).__name__}")
         if null_word:
             raise ValueError("null_word serves Doc2Vec's padding and is not supported; leave it 0")
         self.vector_size, self.window, self.shrink_windows = vector_size, window, shrink_windows
@@ -163,9 +168,11 @@ class Word2Vec(Persistent):
         self.min_alpha, self.epochs, self.sample = min_alpha, epochs, sample
         self.min_count, self.sorted_vocab = min_count, sorted_vocab
         self.max_vocab_size, self.max_final_vocab = max_vocab_size, max_final_vocab
-        self.seed, self.workers, self.comment = seed, workers, comment
+        self.seed = int.from_bytes(os.urandom(8)) if seed is None else seed
+        self.workers, self.comment = workers, comment
         vars(self).update(asdict(Settings.of(self)), **RECORDS)
         self.loss_history: list[float] = []
+        self.raw_vocab: dict[Key, int] = {}
         self.wv = KeyedVectors(self.vector_size)
         self._outputs = OutputLayer(self.vector_size)
         self._reader = CorpusReader()
@@ -196,6 +203,8 @@ class Word2Vec(Persistent):
         settings = Settings.of(self, min_count=min_count, sample=sample)
         n_threads = count_threads(settings.workers)
         corpus = self._reader.read(pick_source(corpus_iterable, corpus_file), n_threads)
+        if not (corpus.n_words or update):
+            raise ValueError("the corpus is empty: it has no words")
         needs_all = update or keep_raw_vocab or trim_rule is not None
         counted = count_words(corpus, 1 if needs_all else settings.min_count, n_threads)
         self._adopt(counted, corpus, settings, update, keep_raw_vocab, trim_rule)
@@ -236,6 +245,7 @@ class Word2Vec(Persistent):
             )
         old = self.wv if update else KeyedVectors(settings.vector_size)
         if update:
+            old._check_aligned()
             counts, known = old._counts().copy(), old.key_to_index
             for key, count in zip(counted.keys, counted.counts.tolist(), strict=True):
                 if key in known:
@@ -284,6 +294,9 @@ class Word2Vec(Persistent):
         started = time.perf_counter()
         n_threads, counts = count_threads(settings.workers), self.wv._counts()
         corpus = self._reader.read(source, n_threads, reuse=True)
+        if not corpus.n_words:
+            logger.warning("the corpus is empty, so nothing was trained")
+            return 0, 0
         self._outputs.grow(counts, settings)
         # Scripts that train a sentence at a time should not pay for the tables each time.
         if not (self._sampling and self._sampling.suits(counts, self._outputs.tree, settings)):
@@ -305,6 +318,8 @@ class Word2Vec(Persistent):
                 n_trained += self._train_epoch(training, epoch)
                 for callback in callbacks:
                     callback.on_epoch_end(self)
+        if not n_trained:
+            logger.warning("nothing was trained: no word of %s is known and kept", corpus.name)
         self.train_count += 1
         self.total_train_time += time.perf_counter() - started
         for callback in callbacks:
@@ -314,9 +329,11 @@ class Word2Vec(Persistent):
     def _train_epoch(self, training: Training, epoch: int) -> int:
         outputs = self._outputs
         outputs.words, outputs.nodes = as_padded(outputs.words), as_padded(outputs.nodes)
+        training.rates = Settings.of(self).alpha, Settings.of(self).min_alpha  # a callback's
         with self.wv._training_rows() as inputs:
             matrices = [inputs, outputs.words, outputs.nodes]
-            totals = training.run_epoch(matrices, epoch, len(self.loss_history))
+            frozen = self.wv._frozen_rows()
+            totals = training.run_epoch(matrices, frozen, epoch, len(self.loss_history))
         self.loss_history.append(totals.mean_loss)
         self.running_training_loss += totals.loss
         return totals.n_words
@@ -330,10 +347,18 @@ class Word2Vec(Persistent):
         """Negative sampling's output rows, one for each word, under gensim's name."""
         return self._outputs.words
 
+    @syn1neg.setter
+    def syn1neg(self, rows: ArrayLike) -> None:
+        self._outputs.assign("words", rows)
+
     @property
     def syn1(self) -> Floats:
         """Hierarchical softmax's output rows, one for each tree node, under gensim's name."""
         return self._outputs.nodes
+
+    @syn1.setter
+    def syn1(self, rows: ArrayLike) -> None:
+        self._outputs.assign("nodes", rows)
 
     def __repr__(self) -> str:
         return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
@@ -346,8 +371,12 @@ class Word2Vec(Persistent):
             "comment": self.comment,
             "wv": vectors.parameters,
         }
-        losses = np.array(self.loss_history, np.float64)
-        return State(parameters, {**vectors.arrays, **self._outputs.arrays(), "losses": losses})
+        arrays = {**vectors.arrays, **self._outputs.arrays()}
+        arrays["losses"] = np.array(self.loss_history, np.float64)
+        if self.raw_vocab:
+            arrays["raw_text"], arrays["raw_ends"] = pack_keys(self.raw_vocab)
+            arrays["raw_counts"] = np.fromiter(self.raw_vocab.values(), np.int64)
+        return State(parameters, arrays)
 
     def _restore(self, state: State) -> None:
         saved = state.parameters
@@ -358,9 +387,12 @@ class Word2Vec(Persistent):
         )
         self.loss_history = state.array("losses", np.float64, None).tolist()
         self.wv._restore(State(saved["wv"], state.arrays))
-        self._outputs = OutputLayer.restore(state, len(self.wv), self.vector_size)
-        if self.wv.vector_size != self.vector_size:
-            raise ValueError(f"its vectors are not of size {self.vector_size}")
+        self._outputs = OutputLayer.restore(state)
+        if "raw_counts" in state.arrays:
+            keys = unpack_keys(
+                state.array("raw_text", np.uint8, None), state.array("raw_ends", np.int64, None)
+            )
+            self.raw_vocab = dict(zip(keys, state.arrays["raw_counts"].tolist(), strict=True))
 
     @staticmethod
     def _blank() -> "Word2Vec":

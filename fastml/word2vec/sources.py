@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from fastml._runtime.files import PathLike
+from fastml._runtime.files import PathLike, local
 from fastml.text.corpus import Corpus, Sentences, files_of
 
 Source = PathLike | Sentences
@@ -33,7 +33,7 @@ def pick_source(sentences: Sentences | None, corpus_file: PathLike | None) -> So
 def _fingerprint(path: PathLike) -> tuple[object, ...]:
     if "://" in os.fspath(path):
         return (path,)
-    status = os.stat(path)
+    status = os.stat(local(path))
     if not stat.S_ISREG(status.st_mode):  # a pipe, which can be read only once
         return status.st_dev, status.st_ino
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -61,25 +61,22 @@ class CorpusReader:
             CorpusReader.__init__(self)
 
     def read(self, source: Source, n_threads: int, reuse: bool = False) -> Corpus:
-        """Return the source's corpus, which has at least one word."""
-        if reuse and self._corpus is not None and source is self._source:
-            return self._corpus
+        """Return the source's corpus. Only a collection of sentences may be empty."""
+        last = self._corpus if reuse else None
+        if last is not None and self._is_frozen:
+            return last
         paths = files_of(source)
         fingerprints = [_fingerprint(path) for path in paths or ()]
-        if (
-            reuse
-            and self._corpus is not None
-            and fingerprints
-            and fingerprints == self._fingerprints
-        ):
-            return self._corpus
-        self._corpus = None
+        if last is not None and fingerprints and fingerprints == self._fingerprints:
+            return last
         corpus = Corpus(source, n_threads)
+        is_iterator = isinstance(source, Iterator)
         if not corpus.n_words:
-            used_up = ", or it is an iterator that was used up" * isinstance(source, Iterator)
-            raise ValueError(f"{corpus.name} is empty: it has no words{used_up}")
-        self._source = source if self._is_frozen or isinstance(source, Iterator) else None
-        self._fingerprints = fingerprints
-        if self._source is not None or fingerprints:
-            self._corpus = corpus
+            if last is not None and source is self._source:
+                return last
+            if paths is not None or is_iterator:
+                used_up = ", or it is an iterator that was used up" * is_iterator
+                raise ValueError(f"{corpus.name} is empty: it has no words{used_up}")
+        self._source, self._fingerprints = source if is_iterator else None, fingerprints
+        self._corpus = corpus if self._is_frozen or is_iterator or fingerprints else None
         return corpus

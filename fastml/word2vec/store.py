@@ -38,6 +38,7 @@ class VectorStore(Persistent):
         self.index_to_key: list[Key] = []
         self.key_to_index: dict[Key, int] = {}
         self.expandos: dict[str, NDArray[Any]] = {}
+        self.vectors_lockf: NDArray[Any] = np.ones(1, np.float32)
         # Training leaves these padded, so each row is contiguous but the whole may not be.
         self._rows: Floats = np.empty((0, check_int("vector_size", vector_size, 1)), np.float32)
 
@@ -45,6 +46,13 @@ class VectorStore(Persistent):
     def vector_size(self) -> int:
         """The length of each vector."""
         return int(self._rows.shape[1])
+
+    @vector_size.setter
+    def vector_size(self, size: int) -> None:
+        if not len(self._rows):
+            self._rows = np.empty((0, check_int("vector_size", size, 1)), np.float32)
+        elif size != self.vector_size:
+            raise ValueError("vector_size follows vectors; assign vectors of the new size first")
 
     @property
     def vectors(self) -> Floats:
@@ -75,7 +83,9 @@ class VectorStore(Persistent):
     def _assign(self, keys: list[Key], rows: Floats, counts: NDArray[np.int64] | None) -> None:
         """Replace the content. Attributes other than counts stay if the old keys come first."""
         if keys[: len(self)] != self.index_to_key:
-            self.expandos = {}
+            self.expandos, self.vectors_lockf = {}, np.ones(1, np.float32)
+        elif len(self.vectors_lockf) == len(self) > 1:
+            self.vectors_lockf = np.append(self.vectors_lockf, np.ones(len(keys) - len(self)))
         self.index_to_key, self._rows = keys, rows
         self.key_to_index = dict(zip(keys, range(len(keys)), strict=True))
         self._fit_attributes()
@@ -83,14 +93,25 @@ class VectorStore(Persistent):
             self.expandos["count"] = counts
 
     def _fit_attributes(self) -> None:
+        """Cut each attribute to the number of keys, or extend it with zeros."""
         for name, values in self.expandos.items():
-            self.expandos[name] = np.append(values, np.zeros(len(self) - len(values), values.dtype))
+            if len(values) != len(self):
+                zeros = np.zeros(max(0, len(self) - len(values)), values.dtype)
+                self.expandos[name] = np.append(values[: len(self)], zeros)
 
     def _counts(self) -> NDArray[np.int64]:
+        self._fit_attributes()
         counts = self.expandos.get("count")
-        if counts is not None and len(counts) != len(self):
-            raise ValueError(f"there are {len(self):,} keys but {len(counts):,} counts")
         return np.zeros(len(self), np.int64) if counts is None else np.asarray(counts, np.int64)
+
+    def _frozen_rows(self) -> NDArray[np.uint8] | None:
+        """Return 1 for each row that training must leave alone, or None if there is none."""
+        locks = np.asarray(self.vectors_lockf).ravel()
+        if len(locks) not in (1, len(self)) or not ((locks == 0) | (locks == 1)).all():
+            raise ValueError(
+                f"vectors_lockf must hold 0 (frozen) or 1 for each of the {len(self):,} words"
+            )
+        return None if locks.all() else np.resize(locks == 0, len(self)).astype(np.uint8)
 
     def _check_aligned(self) -> None:
         """Scripts assign to the keys and the vectors separately, so the two can disagree."""
@@ -99,6 +120,7 @@ class VectorStore(Persistent):
                 f"index_to_key ({len(self):,}), key_to_index ({len(self.key_to_index):,}) and "
                 f"vectors ({len(self._rows):,}) differ in length"
             )
+        self._fit_attributes()
 
     def __len__(self) -> int:
         return len(self.index_to_key)
@@ -193,6 +215,7 @@ class VectorStore(Persistent):
             "vectors": self._rows,
             **attributes,
         }
+        arrays["locks"] = np.asarray(self.vectors_lockf, np.float32).ravel()
         return State({"attributes": list(self.expandos)}, arrays)
 
     def _restore(self, state: State) -> None:
@@ -202,6 +225,7 @@ class VectorStore(Persistent):
         rows = state.array("vectors", np.float32, len(keys), None)
         VectorStore.__init__(self, rows.shape[1])
         self._assign(keys, rows, None)
+        self.vectors_lockf = np.array(state.array("locks", np.float32, None))
         if len(self.key_to_index) < len(keys):
             raise ValueError("a key occurs twice")
         for name in state.parameters["attributes"]:

@@ -23,8 +23,8 @@ MIN_CHUNK, MAX_CHUNK = 2048, 65536
 # An epoch moves through this many parts of the corpus side by side, so that the model does not end
 # up fitted to whatever comes last. More of them would read a spilled corpus less in order.
 STRIPES = 8
-# A sound model never gives the truth odds of e^-30. One that does so this often has diverged.
-HOPELESS_SHARE = 0.1
+# A sound model seldom gives the truth odds of e^-30. One that does so this often has diverged.
+HOPELESS_SHARE, MIN_HOPELESS = 0.1, 50
 
 
 class Totals(NamedTuple):
@@ -47,27 +47,33 @@ class Training:
     def __init__(self, text: EncodedCorpus, sampling: Sampling, settings: Settings) -> None:
         self._text, self._sampling, self._settings = text, sampling, settings
         self._chunk = min(max(text.length // CHUNKS_PER_EPOCH, MIN_CHUNK), MAX_CHUNK)
-        # Tokens to read on each side of a chunk, so that the windows at its edges are whole.
+        # Known words to read on each side of a chunk, so that the windows at its edges are whole.
         self._margin = int(8 * (settings.window + 4) / max(sampling.survival_rate, 1e-3))
+        self.rates = settings.alpha, settings.min_alpha
         self.progress = Progress("training", settings.epochs * text.length, "tokens")
 
+    def _is_enough(self, margin: NDArray[np.int32]) -> bool:
+        return SENTENCE_END in margin or int(np.count_nonzero(margin >= 0)) >= self._margin
+
     def _read(self, start: int, stop: int) -> tuple[NDArray[np.int32], int]:
-        """Return a chunk with its margins, and the length of the first margin.
-
-        A margin has no use beyond the sentence's end, which a huge window would far outreach.
-        """
-        margin = min(self._margin, 256)
+        """Return a chunk with its margins, and the length of the first margin."""
+        width = 256
         while True:
-            low, high = max(0, start - margin), min(self._text.length, stop + margin)
+            low, high = max(0, start - width), min(self._text.length, stop + width)
             tokens = self._text.read(low, high)
-            if margin >= self._margin or (
-                (low == 0 or SENTENCE_END in tokens[: start - low])
-                and SENTENCE_END in tokens[stop - low - 1 :]
-            ):
-                return tokens, start - low
-            margin = min(self._margin, 4 * margin)
+            before, inside, after = start - low, tokens[start - low : stop - low], stop - low - 1
+            is_whole = low == 0 or self._is_enough(tokens[:before])
+            if (is_whole and self._is_enough(tokens[after:])) or inside.max() < 0:
+                return tokens, before
+            width *= 4
 
-    def run_epoch(self, matrices: list[Floats], epoch: int, epochs_before: int) -> Totals:
+    def run_epoch(
+        self,
+        matrices: list[Floats],
+        frozen: NDArray[np.uint8] | None,
+        epoch: int,
+        epochs_before: int,
+    ) -> Totals:
         """Train the padded input, word and node matrices on every token once.
 
         `epoch` counts within this call, and `epochs_before` over the model's life.
@@ -80,7 +86,7 @@ class Training:
         ]
         stops = np.minimum(starts + self._chunk, length)
         done = (epoch + np.append(0, np.cumsum(stops - starts)) / length) / settings.epochs
-        rates = settings.alpha + (min(settings.min_alpha, settings.alpha) - settings.alpha) * done
+        rates = self.rates[0] + (min(self.rates) - self.rates[0]) * done
         n_threads = min(count_threads(settings.workers), len(starts))
         n_private = self._sampling.private_rows(settings.epochs * length, n_threads)
         views: dict[int, ThreadView] = {}
@@ -88,7 +94,7 @@ class Training:
         def train(i: int) -> Totals:
             thread = threading.get_ident()
             if thread not in views:
-                views[thread] = ThreadView(matrices, n_private, n_threads)
+                views[thread] = ThreadView(matrices, n_private, n_threads, frozen)
             size = int(stops[i] - starts[i])
             tokens, margin = self._read(int(starts[i]), int(stops[i]))
             stream = epochs_before << 32 | i
@@ -97,7 +103,7 @@ class Training:
                     views[thread], tokens, margin, margin + size, rates[i], rates[i + 1], stream
                 )
             )
-            if totals.n_hopeless > HOPELESS_SHARE * totals.n_predictions:
+            if totals.n_hopeless > max(MIN_HOPELESS, HOPELESS_SHARE * totals.n_predictions):
                 raise FloatingPointError(
                     f"training diverged in epoch {epoch + 1}, and the vectors are of no use; "
                     f"start again with alpha well below {settings.alpha:g}"

@@ -4,7 +4,7 @@ import math
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastml._runtime.arrays import Floats, padded_zeros, require_memory, row_batches, row_bytes
 from fastml._runtime.model_file import State
@@ -63,6 +63,8 @@ class OutputLayer:
 
     def grow(self, counts: NDArray[np.int64], settings: Settings) -> None:
         """Cover every word with what the settings call for."""
+        if max(len(self.words), count_leaves(self.tree)) > len(counts):
+            raise ValueError("words were removed from wv; call build_vocab before training again")
         scale = 1 / math.sqrt(settings.vector_size)
         if settings.negative:
             self.words = _with_random_rows(self.words, len(counts), WORD_START * scale, 1, settings)
@@ -71,19 +73,24 @@ class OutputLayer:
             self.nodes = _with_random_rows(self.nodes, n_nodes, NODE_START * scale, 2, settings)
             self.tree = grow_tree(self.tree, counts)
 
+    def assign(self, name: str, rows: ArrayLike) -> None:
+        """Replace `words` or `nodes` by rows of the same shape."""
+        rows, shape = np.asarray(rows, np.float32), getattr(self, name).shape
+        if rows.shape != shape:
+            raise ValueError(f"the output layer's {name} have shape {shape}, not {rows.shape}")
+        setattr(self, name, rows)
+
     def arrays(self) -> dict[str, NDArray[np.generic]]:
         """Return the arrays to save."""
         return {"output_words": self.words, "output_nodes": self.nodes, "tree": self.tree}
 
     @classmethod
-    def restore(cls, state: State, n_words: int, dim: int) -> Self:
-        """Undo `arrays`."""
-        layer = cls(dim)
-        layer.tree = np.array(state.array("tree", np.int32, None))
+    def restore(cls, state: State) -> Self:
+        """Undo `arrays`. Whether the layer suits the vocabulary is checked before training."""
+        words = state.array("output_words", np.float32, None, None)
+        layer = cls(words.shape[1])
+        layer.words, layer.tree = words, np.array(state.array("tree", np.int32, None))
         check_tree(layer.tree)
-        n_leaves = count_leaves(layer.tree)
-        layer.nodes = state.array("output_nodes", np.float32, max(0, n_leaves - 1), dim)
-        layer.words = state.array("output_words", np.float32, None, dim)
-        if max(n_leaves, len(layer.words)) > n_words:
-            raise ValueError("its output layer has more words than its vocabulary")
+        n_nodes = max(0, count_leaves(layer.tree) - 1)
+        layer.nodes = state.array("output_nodes", np.float32, n_nodes, words.shape[1])
         return layer

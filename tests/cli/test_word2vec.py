@@ -53,6 +53,11 @@ def test_a_literal_line_end_is_written_once(run):
     assert read("out").index_to_key == ["</s>", "a"]
 
 
+def test_a_vocabulary_of_other_words_is_an_error(run):
+    Path("words").write_text("x 9\ny 9\n")
+    assert "no word of corpus.txt" in run(f"{TRAIN} -output out -read-vocab words", fails=True)
+
+
 def test_classes(run):
     run(f"{TRAIN} -output out -classes 30 -sample 0")
     pairs = [line.split() for line in Path("out").read_text().splitlines()[1:]]
@@ -78,6 +83,7 @@ def test_debug_0_is_silent(run):
         ("-train corpus.txt -output old -alpha 9", "diverged"),
         ("-train corpus.txt -output old -classes 999", "exceeds the 200 words"),
         ("-train corpus.txt -output old -read-vocab corpus.txt", "corpus.txt, line 1"),
+        ("-train corpus.txt -output out -save-vocab old -alpha 9", "diverged"),
         ("-train old -output out", "old, line 2"),
         ("-train corpus.txt", "Give -output"),
     ],

@@ -114,3 +114,26 @@ def test_saving_over_a_mapped_file(tiny, tmp_path):
     mapped.save(tmp_path / "model")
     assert_same_model(mapped, tiny)
     assert_same_model(fastml.load(tmp_path / "model"), tiny)
+
+
+@pytest.mark.parametrize("keys", [["a", "b"], [*"abcdefg"]])
+def test_keys_and_vectors_assigned_by_hand_are_kept(tiny, tmp_path, keys):
+    tiny.wv.index_to_key, tiny.wv.key_to_index = keys, {key: i for i, key in enumerate(keys)}
+    tiny.wv.vectors = np.ones((len(keys), 2))
+    tiny.wv.save_word2vec_format(tmp_path / "text")
+    assert (tmp_path / "text").read_text().splitlines()[1:] == [f"{key} 1 1" for key in keys]
+    tiny.save(tmp_path / "model")
+    assert_same_model(fastml.load(tmp_path / "model"), tiny)
+    with pytest.raises(ValueError, match="build_vocab"):
+        tiny.train([keys])
+
+
+def test_added_attributes_raw_counts_and_locks_are_kept(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tiny.build_vocab([["a", 7, 7]], keep_raw_vocab=True)
+    tiny.source, tiny.helper, tiny.wv.vectors_lockf = {"year": 1998}, len, np.array([0, 1])
+    with pytest.warns(UserWarning, match="helper: not JSON"):
+        tiny.save("~/model")
+    model = fastml.load("~/model")
+    assert (model.source, model.raw_vocab) == ({"year": 1998}, {"a": 1, 7: 2})
+    assert model.wv.vectors_lockf.tolist() == [0, 1]

@@ -1,5 +1,6 @@
 """Training from end to end, with the faults that the users of other trainers report."""
 
+import gc
 import logging
 import signal
 import threading
@@ -164,12 +165,14 @@ def test_ctrl_c_stops_every_worker(sentences, workers, slow):
             timer.start()
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Hypothesis leaves a collector callback, which would swallow the interrupt
     try:
         with pytest.raises(KeyboardInterrupt):
             Word2Vec(sentences, sg=1, sample=0, workers=workers, callbacks=[Interrupt()], **slow)
     finally:
+        timer.cancel()
+        gc.enable()
         signal.signal(signal.SIGINT, previous)
-    timer.join()
 
 
 def test_python_runs_while_the_kernel_does(sentences, monkeypatch):
@@ -261,3 +264,61 @@ def test_progress_is_logged(sentences, caplog, monkeypatch):
     with caplog.at_level(logging.INFO, "fastml"):
         Word2Vec(sentences, **SMALL)
     assert all(fact in caplog.text for fact in ["tokens/s", "s left", "loss", "epoch 2 of 2"])
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("mode", MODES)
+def test_frozen_rows_stay_and_the_others_learn(sentences, mode, workers, monkeypatch):
+    monkeypatch.setattr(sampling, "MIN_MERGES", 2)
+    model = Word2Vec(sentences, vector_size=9, epochs=1, workers=workers, **MODES[mode])
+    before = model.wv.vectors.copy()
+    model.wv.vectors_lockf = np.arange(len(model.wv)) % 2
+    model.train(sentences)
+    assert (model.wv.vectors != before).any(axis=1).tolist() == [False, True] * 100
+    model.wv.vectors_lockf = np.full(1, 0.5)
+    with pytest.raises(ValueError, match="vectors_lockf"):
+        model.train(sentences)
+
+
+def test_a_callback_may_change_the_rate(sentences):
+    class Brake(CallbackAny2Vec):
+        def on_train_begin(self, model):
+            model.alpha = 1e-9
+
+    assert np.abs(Word2Vec(sentences, callbacks=[Brake()]).wv.vectors).max() < 0.011
+
+
+def test_one_very_unlikely_pair_is_not_divergence():
+    model = Word2Vec([["a", "b"]], min_count=1, sample=0, vector_size=1)
+    model.wv.vectors[:], model.syn1neg[:] = 10, -10
+    assert model.train([["a", "b"]], epochs=1) == (2, 2)
+
+
+def test_an_iterator_that_restarts_is_read_again():
+    class Restarting:
+        def __iter__(self):
+            self.left = iter(self.text)
+            return self
+
+        def __next__(self):
+            return next(self.left)
+
+    source, model = Restarting(), Word2Vec(min_count=1, sample=0, epochs=1)
+    source.text = [["a", "b"]]
+    model.build_vocab(source)
+    source.text = [["a", "b", "a"]]
+    assert model.train(source) == (3, 3)
+
+
+def test_an_empty_batch_changes_nothing(sentences, caplog):
+    model = Word2Vec(sentences, **SMALL)
+    model.build_vocab([[]], update=True)
+    assert model.train([]) == (0, 0)
+    assert "nothing was trained" in caplog.text
+    np.testing.assert_array_equal(model.wv.vectors, Word2Vec(sentences, **SMALL).wv.vectors)
+
+
+def test_windows_are_whole_among_mostly_unknown_words():
+    text = [[i if i % 100 else "known" for i in range(100_000)]]
+    model = Word2Vec(text, sg=1, sample=0, shrink_windows=False, epochs=1, vector_size=1)
+    assert n_predictions(model) == sum(2 * (1000 - apart) for apart in range(1, 6))
