@@ -41,33 +41,51 @@ struct Scratch {
   }
 };
 
-// For each pair, a vector whose lanes add up to its dot product.
+// For each pair of N outputs and M inputs, a vector whose lanes add up to its dot product.
+// P rows are prefetched meanwhile.
+template <int M, int N, int P>
+FASTML_INLINE void multiply_block(const Window& w, float* const* inputs, int64_t first,
+                                  const Scratch& scratch, Prefetcher& prefetcher) {
+  float* const* outputs = w.outputs + first;
+  const int64_t dim = w.dim;
+  Floats sums[N][M] = {};
+  const float* ahead[P];
+  unroll<P>([&](auto p) FASTML_LAMBDA { ahead[p] = prefetcher.take(); });
+  for (int64_t column = 0; column < dim; column += kLanes) {
+    unroll<P>([&](auto p) FASTML_LAMBDA { __builtin_prefetch(ahead[p] + column, 1); });
+    Floats y[N];
+    if constexpr (M > 1) {
+      unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
+    }
+    unroll<M>([&](auto m) FASTML_LAMBDA {
+      const Floats x = in_register(load(inputs[m] + column));
+      unroll<N>([&](auto n) FASTML_LAMBDA {
+        sums[n][m] += x * (M > 1 ? y[n] : load(outputs[n] + column));
+      });
+    });
+  }
+  unroll<N * M>([&](auto i) FASTML_LAMBDA {
+    store(scratch.products + (first * M + i) * kLanes, sums[i / M][i % M]);
+  });
+}
+
 template <int M>
 FASTML_INLINE void multiply(const Window& w, float* const* inputs, const Scratch& scratch,
                             Prefetcher& prefetcher) {
   constexpr int N = M == 1 ? 6 : M <= 4 ? 3 : 2;  // outputs at once; each divides the usual six
-  const int n_outputs = w.n_outputs, dim = w.dim;
-  for (int first = 0; first < n_outputs; first += N) {
-    float* const* outputs = w.outputs + first;
-    Floats sums[N][M] = {};
-    constexpr int P = M == 1 ? 3 : 1;  // rows to prefetch meanwhile
-    const float* ahead[P];
-    unroll<P>([&](auto p) FASTML_LAMBDA { ahead[p] = prefetcher.take(); });
-    for (int64_t column = 0; column < dim; column += kLanes) {
-      unroll<P>([&](auto p) FASTML_LAMBDA { __builtin_prefetch(ahead[p] + column, 1); });
-      Floats y[N];
-      if constexpr (M > 1)
-        unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
-      unroll<M>([&](auto m) FASTML_LAMBDA {
-        const Floats x = in_register(load(inputs[m] + column));
-        unroll<N>([&](auto n) FASTML_LAMBDA {
-          sums[n][m] += x * (M > 1 ? y[n] : load(outputs[n] + column));
-        });
-      });
+  int64_t first = 0;
+  if constexpr (M == 1) {
+    // Blocks of eight keep both multiply-add units busy. The last is no larger than it must be.
+    for (; w.n_outputs - first > N; first += 8) {
+      multiply_block<1, 8, 2>(w, inputs, first, scratch, prefetcher);
     }
-    unroll<N * M>([&](auto i) FASTML_LAMBDA {
-      store(scratch.products + (int64_t{first} * M + i) * kLanes, sums[i / M][i % M]);
-    });
+    if (first && w.n_outputs - first <= 3) {
+      if (first < w.n_outputs) multiply_block<1, 3, 1>(w, inputs, first, scratch, prefetcher);
+      return;
+    }
+  }
+  for (; first < w.n_outputs; first += N) {
+    multiply_block<M, N, M == 1 ? 2 : 1>(w, inputs, first, scratch, prefetcher);
   }
 }
 
@@ -197,9 +215,12 @@ void cbow(Window* window) {
   });
   multiply<1>(w, &hidden, scratch, prefetcher);
   differentiate(w, w.n_outputs, w.signs, scratch);
-  prefetcher.finish(w.dim);
   for_strips<strip_width(1)>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
     constexpr int K = decltype(width)::value;
+    for (auto row = prefetcher.next; row < prefetcher.end; ++row) {
+      unroll<(K * kLanes + kLineFloats - 1) / kLineFloats>(
+          [&](auto k) FASTML_LAMBDA { __builtin_prefetch(*row + column + k * kLineFloats, 1); });
+    }
     Floats errors[1][K];
     update_outputs(w, &hidden, scratch.gradients, column, errors);
     unroll<K>([&](auto k) FASTML_LAMBDA { errors[0][k] *= error_scale; });

@@ -45,6 +45,7 @@ cdef enum:
 # A step's pairs all see the same old values, so a row that is in n of them takes n steps
 # blind. Steps are kept small enough that alpha * n stays under this.
 cdef double STEP_LIMIT = 0.5
+cdef float[2] BRANCH_SIGNS = [1, -1]
 
 
 cdef struct Plan:
@@ -250,7 +251,7 @@ cdef class WindowTrainer:
             prefetch(paths + i + kLineFloats)
             for i in range(self.path_starts[centre], self.path_starts[centre + 1]):
                 step = paths[i]
-                rows[n], signs[n] = row_of(matrix, step >> 1), 1 - 2 * (step & 1)
+                rows[n], signs[n] = row_of(matrix, step >> 1), BRANCH_SIGNS[step & 1]
                 n += 1
                 n_cold += step >= 2 * CACHED_NODES
         if negative:

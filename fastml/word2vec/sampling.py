@@ -13,8 +13,9 @@ from fastml.word2vec._windows import WindowTrainer
 from fastml.word2vec.settings import Settings
 from fastml.word2vec.tree import NO_TREE, Tree, paths_of
 
-# The most of each matrix that a thread copies. More saves traffic between cores, and costs memory.
-PRIVATE_ROWS, PRIVATE_BYTES = 4096, 2 << 20
+# The most of each matrix that one thread copies, and that all of them do together. More saves
+# traffic between cores, and costs memory.
+PRIVATE_ROWS, PRIVATE_BYTES = 4096, 48 << 20
 # A row is copied only if each thread will merge it this often. With fewer merges, the threads
 # would spend most of the row's training apart, which costs quality.
 MIN_MERGES = 64
@@ -51,7 +52,7 @@ class Sampling:
         )
         self.survival_rate = float((weights * survival).sum() / weights.sum())
         # How often each of the first rows is used, for each token of the corpus.
-        top = slice(min(PRIVATE_ROWS, PRIVATE_BYTES // row_bytes(settings.vector_size)))
+        top = slice(PRIVATE_ROWS)
         as_centre = weights[top] * survival[top] / weights.sum()
         as_output = as_centre + settings.negative * self.survival_rate * noise[top]
         as_node = self.survival_rate / np.arange(1, len(counts))[top]  # node n: 1 / (n + 1) or more
@@ -78,4 +79,5 @@ class Sampling:
     def private_rows(self, n_tokens: int, n_threads: int) -> list[int]:
         """Return how many leading input, word and node rows each thread should copy."""
         needed = MIN_MERGES * USES_PER_MERGE * n_threads if n_threads > 1 else math.inf
-        return [int(np.cumprod(rates * n_tokens >= needed).sum()) for rates in self._rates]
+        most = PRIVATE_BYTES // (n_threads * row_bytes(self._made_for[2].vector_size))
+        return [int(np.cumprod(rates[:most] * n_tokens >= needed).sum()) for rates in self._rates]

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,13 @@ def test_added_attributes_raw_counts_and_locks_are_kept(tiny, tmp_path, monkeypa
     model = fastml.load("~/model")
     assert (model.source, model.raw_vocab) == ({"year": 1998}, {"a": 1, 7: 2})
     assert model.wv.vectors_lockf.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_file_of_format_1_opens_whole(mmap):
+    model = fastml.load(Path(__file__).parents[1] / "saved" / "word2vec-format-1.fastml", mmap)
+    assert (model.window, model.comment, model.loss_history) == (3, "format 1", [2, 1.5])
+    assert model.wv[["a", "中", 7]].tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert model.raw_vocab == {key: model.wv.get_vecattr(key, "count") for key in ("a", "中", 7)}
+    assert (model.syn1neg.tolist(), model.syn1.tolist()) == ([[0.25] * 2] * 3, [[-0.5] * 2] * 2)
+    assert model.train([["a", 7]]) == (4, 4)
