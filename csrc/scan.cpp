@@ -35,8 +35,48 @@ void cosine_scores(const Rows* rows, const float* query, float* scores) {
   }
 }
 
+// Compilers turn this plain loop into each machine's integer multiply-and-add instructions, which
+// vector extensions cannot name. The sums are exact, so their order does not matter.
+void coded_scores(const CodedRows* rows, const int16_t* query, float margin, float* bounds) {
+  constexpr int kRows = 4;
+  const int64_t stride = rows->stride, count = rows->count;
+  for (int64_t first = 0; first < count; first += kRows) {
+    const int8_t* row[kRows];
+    int32_t sums[kRows] = {};
+    unroll<kRows>([&](auto i) FASTML_LAMBDA {
+      row[i] = rows->codes + (first + i < count ? first + i : first) * stride;
+    });
+    for (int64_t ahead = 0; ahead < kRows * stride; ahead += 4 * kLineFloats) {
+      __builtin_prefetch(row[0] + 2 * kRows * stride + ahead);
+    }
+    for (int64_t column = 0; column < stride; ++column) {
+      unroll<kRows>([&](auto i)
+                        FASTML_LAMBDA { sums[i] += int16_t{row[i][column]} * query[column]; });
+    }
+    for (int i = 0; i < kRows && first + i < count; ++i) {
+      bounds[first + i] = rows->scales[first + i] * (sums[i] + margin);
+    }
+  }
+}
+
+int64_t first_above(const float* scores, int64_t count, float floor) {
+  constexpr int kVectors = 8;
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+    Ints above = {};
+    unroll<kVectors>([&](auto k) FASTML_LAMBDA { above |= load(scores + i + k * kLanes) > floor; });
+    if (any(above)) break;
+  }
+  while (i < count && !(scores[i] > floor)) ++i;
+  return i;
+}
+
 }  // namespace
 
-void add_scan(Tiles* tiles) { tiles->cosine_scores = cosine_scores; }
+void add_scan(Tiles* tiles) {
+  tiles->cosine_scores = cosine_scores;
+  tiles->coded_scores = coded_scores;
+  tiles->first_above = first_above;
+}
 
 }  // namespace fastml::FASTML_ISA

@@ -134,6 +134,13 @@ FASTML_INLINE float sum(Floats value) {
   return total;
 }
 
+FASTML_INLINE bool any(Ints mask) {
+  typedef int64_t Pairs __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+  int64_t bits = 0;
+  for (int i = 0; i < kLanes / 2; ++i) bits |= ((Pairs)mask)[i];
+  return bits;
+}
+
 // e^x for |x| < 80, to a relative error of 1e-5: 2^round(t) * 2^fraction, with t = x / ln 2.
 FASTML_INLINE Floats exp(Floats x) {
   constexpr float log2_e = 1.44269504f, rounder = 12582912.f + 127;  // 1.5 * 2^23 + the bias

@@ -44,6 +44,13 @@ struct Rows {
   int64_t count, stride, dim;
 };
 
+// Rows of one byte a value, `stride` bytes apart and zero from their end to there.
+struct CodedRows {
+  const int8_t* codes;
+  const float* scales;
+  int64_t count, stride;
+};
+
 struct Tiles {
   void (*skipgram)(Window* window);
   void (*cbow)(Window* window);
@@ -53,6 +60,10 @@ struct Tiles {
   void (*merge_row)(float* shared, float* local, float* base, int dim, float damping);
   // scores[i] = rows[i] . query / |rows[i]|, or 0 for a row of zeros.
   void (*cosine_scores)(const Rows* rows, const float* query, float* scores);
+  // bounds[i] = scales[i] * (codes[i] . query + margin). The product must fit 32 bits.
+  void (*coded_scores)(const CodedRows* rows, const int16_t* query, float margin, float* bounds);
+  // The first place where a score is above `floor`, or `count`.
+  int64_t (*first_above)(const float* scores, int64_t count, float floor);
 };
 
 // The name of the index-th instruction set that this build and this CPU share, best first, or

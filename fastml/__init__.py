@@ -12,7 +12,15 @@ _HOMES = {
     "fastml._runtime.config": ["show_config"],
     "fastml._runtime.persistence": ["load"],
     "fastml._runtime.threads": ["thread_limit"],
-    "fastml.text": ["LineSentence", "PathLineSentences", "Text8Corpus"],
+    "fastml.text": [
+        "ENGLISH_CONNECTOR_WORDS",
+        "Corpus",
+        "FrozenPhrases",
+        "LineSentence",
+        "PathLineSentences",
+        "Phrases",
+        "Text8Corpus",
+    ],
     "fastml.word2vec": ["CallbackAny2Vec", "KeyedVectors", "Word2Vec"],
 }
 

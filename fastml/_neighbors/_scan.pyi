@@ -4,4 +4,10 @@ from numpy.typing import NDArray
 def score_cosine(
     rows: NDArray[np.float32], query: NDArray[np.float32], scores: NDArray[np.float32]
 ) -> None: ...
-def top_k(scores: NDArray[np.float32], k: int) -> NDArray[np.int64]: ...
+def score_coded(
+    codes: NDArray[np.int8],
+    scales: NDArray[np.float32],
+    query: NDArray[np.int16],
+    margin: float,
+    bounds: NDArray[np.float32],
+) -> None: ...

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
 
 cdef extern from "tiles.h" namespace "fastml" nogil:
@@ -28,11 +28,18 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         const float* data
         int64_t count, stride, dim
 
+    cdef struct CodedRows:
+        const int8_t* codes
+        const float* scales
+        int64_t count, stride
+
     cdef struct Tiles:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
         void (*merge_row)(float*, float*, float*, int, float) noexcept nogil
         void (*cosine_scores)(const Rows*, const float*, float*) noexcept nogil
+        void (*coded_scores)(const CodedRows*, const int16_t*, float, float*) noexcept nogil
+        int64_t (*first_above)(const float*, int64_t, float) noexcept nogil
 
 
 cdef const Tiles* active_tiles() noexcept nogil

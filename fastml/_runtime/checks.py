@@ -1,7 +1,8 @@
-"""Checks of numeric parameters that name the parameter in their errors."""
+"""Checks of parameters that name the parameter in their errors."""
 
 import math
 import operator
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -19,6 +20,13 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     if high is not None and number > high:
         raise ValueError(f"{name} must be at most {high:,}, not {number:,}")
     return int(number)
+
+
+def refuse_unknown(call: str, unknown: Mapping[str, Any], renamed: Mapping[str, str]) -> None:
+    """Raise for a keyword that the call does not take, naming its successor if it has one."""
+    for name in unknown:
+        hint = f"; it is now called {renamed[name]!r}" if name in renamed else "; leave it out"
+        raise TypeError(f"{call}() has no parameter {name!r}{hint}")
 
 
 def check_flag(name: str, value: Any) -> int:

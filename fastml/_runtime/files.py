@@ -1,10 +1,14 @@
 """Opens files to read, and writes them so that a failure never harms what was there before."""
 
 import errno
+import fcntl
+import glob
+import lzma
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -35,6 +39,22 @@ def open_binary(path: PathLike) -> BinaryIO:
     return smart_open.open(name, "rb")
 
 
+@contextmanager
+def reading(path: PathLike) -> Iterator[BinaryIO]:
+    """As `open_binary`, and name the file in any error that reading it raises."""
+    with open_binary(path) as file:
+        try:
+            if (
+                is_compressed(path)
+                and os.path.isfile(local(path))
+                and not os.path.getsize(local(path))
+            ):
+                raise EOFError("it has no bytes")  # which gzip would take for no text
+            yield file
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise OSError(f"{os.fspath(path)} is damaged or unreadable: {error}") from error
+
+
 def is_stream(path: PathLike) -> bool:
     """Tell a pipe or a device, which has no size and may never answer, from a file."""
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
@@ -56,6 +76,15 @@ def check_writable(path: PathLike) -> None:
         raise PermissionError(errno.EACCES, "The output is a read-only file", name)
 
 
+def remove_abandoned(path: PathLike) -> None:
+    """Delete what a killed process left of its attempts to replace `path`."""
+    target = Path(os.path.realpath(local(path)))
+    for partial in target.parent.glob(f".{glob.escape(target.name[:40])}.*.partial"):
+        with suppress(OSError), open(partial, "r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # fails while its writer lives
+            partial.unlink()
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a new file beside `path`, and rename it into place if the block succeeds."""
@@ -69,12 +98,14 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
     try:
         with open(partial, "xb") as file:
+            with suppress(OSError):  # a file system without locks
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if target.exists():
                 shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, target)
+            os.replace(partial, target)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             error.filename = os.fspath(path)

@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections.abc import Mapping
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastml._runtime.arrays import require_memory, row_batches
 from fastml._runtime.files import PathLike, replacing
 
 FORMAT_VERSION = 1
+PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 DTYPES = {
     "BOOL": "|b1",
@@ -41,7 +43,8 @@ class State(NamedTuple):
         return array
 
 
-def _checksum(array: NDArray[Any]) -> int:
+def checksum_of(array: NDArray[Any]) -> int:
+    """Return the CRC-32 of an array's values."""
     checksum = 0
     for batch in row_batches(array):
         checksum = zlib.crc32(np.ascontiguousarray(array[batch]).data, checksum)
@@ -64,7 +67,7 @@ def write_model(path: PathLike, kind: str, state: State) -> None:
         "fastml_format": str(FORMAT_VERSION),
         "class": kind,
         "parameters": json.dumps(state.parameters),
-        "checksums": json.dumps({name: _checksum(array) for name, array in arrays.items()}),
+        "checksums": json.dumps({name: checksum_of(array) for name, array in arrays.items()}),
     }
     header: dict[str, Any] = {"__metadata__": metadata}
     offset = 0
@@ -85,16 +88,29 @@ def write_model(path: PathLike, kind: str, state: State) -> None:
                 file.write(np.ascontiguousarray(array[batch]).data)
 
 
+def is_model_start(start: bytes) -> bool:
+    """Tell whether a file's first bytes are those of safetensors."""
+    return start[4:9] == b"\0\0\0\0{"
+
+
+def is_model_file(path: str) -> bool:
+    """Tell whether `path` is an ordinary file that starts as a model does."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return is_model_start(file.read(9))
+
+
 def _read_header(file: BinaryIO) -> dict[str, Any]:
     from safetensors import SafetensorError, safe_open
 
     start = file.read(9)
-    if start[8:] != b"{":
+    if not is_model_start(start):
         raise ValueError(
-            "it is not a fastml model file. A pickle, such as gensim saves, is never opened: "
-            "export its vectors with save_word2vec_format"
-            if start.startswith(b"\x80")
-            else "it is empty, or is not a fastml model file"
+            "it is a pickle, such as gensim saves, and opening one would run its code. In gensim, "
+            "call wv.save_word2vec_format, and read that with KeyedVectors.load_word2vec_format"
+            if start[:2] in PICKLE_STARTS
+            else "it is not a fastml model file; for a vector file, use load_word2vec_format"
         )
     try:
         with safe_open(file.name, "numpy"):  # checks each shape and offset against the file's size
@@ -112,8 +128,26 @@ def _read_header(file: BinaryIO) -> dict[str, Any]:
     return header
 
 
-def read_model(path: PathLike, mode: Literal["r", "c"] | None) -> tuple[str, State]:
-    """Return the class name and state. With a `np.memmap` mode, map the arrays unchecked."""
+def _read_array(file: BinaryIO, array: NDArray[Any]) -> int:
+    """Fill an array, which need not be contiguous, and return its checksum."""
+    checksum = 0
+    for batch in row_batches(array):
+        part = array[batch] if array.flags.c_contiguous else np.empty_like(array[batch], order="C")
+        data = part.reshape(-1).view(np.uint8).data
+        file.readinto(data)  # type: ignore[attr-defined]
+        checksum = zlib.crc32(data, checksum)
+        if not array.flags.c_contiguous:
+            array[batch] = part
+    return checksum
+
+
+def read_model(
+    path: PathLike, mode: Literal["r", "c"] | None, into: Mapping[str, NDArray[Any]] | None = None
+) -> tuple[str, State]:
+    """Return the class name and state. With a `np.memmap` mode, map the arrays unchecked.
+
+    The arrays that `into` names are read into those, which saves a second copy.
+    """
     with open(path, "rb") as file:
         header = _read_header(file)
         metadata, origin = header.pop("__metadata__"), file.tell()
@@ -124,12 +158,15 @@ def read_model(path: PathLike, mode: Literal["r", "c"] | None) -> tuple[str, Sta
         for name, entry in header.items():
             dtype, shape = DTYPES[entry["dtype"]], tuple(entry["shape"])
             start, stop = entry["data_offsets"]
+            if not shape or (stop == start and shape[0] > 1 << 32):
+                raise ValueError(f"it is damaged: the array {name!r} has the shape {shape}")
             if mode is not None and stop > start:
                 arrays[name] = np.asarray(np.memmap(file, dtype, mode, origin + start, shape))
                 continue
-            arrays[name] = np.empty(shape, dtype)
+            arrays[name] = array = into[name] if into and name in into else np.empty(shape, dtype)
+            if (array.shape, array.dtype) != (shape, dtype):
+                raise ValueError(f"the array {name!r} has the shape {shape}, not {array.shape}")
             file.seek(origin + start)
-            file.readinto(arrays[name].reshape(-1).view(np.uint8).data)
-            if _checksum(arrays[name]) != checksums[name]:
+            if _read_array(file, array) != checksums[name]:
                 raise ValueError(f"it is damaged: the array {name!r} does not match its checksum")
     return metadata["class"], State(json.loads(metadata["parameters"]), arrays)

@@ -1,11 +1,15 @@
 """Saving, loading and pickling, for any model that can state what it holds."""
 
+import copy
 import json
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, Self, TypeVar
 
 import fastml
+from fastml._runtime.checks import refuse_unknown
 from fastml._runtime.files import PathLike, local
 from fastml._runtime.model_file import FORMAT_VERSION, State, read_model, write_model
 
@@ -41,21 +45,28 @@ class Persistent(ABC):
         own = vars(self._blank())
         return {name: value for name, value in vars(self).items() if name not in own}
 
-    def save(self, fname: PathLike) -> None:
+    def save(self, fname: PathLike, **unknown: Any) -> None:
         """Write the model to one file. A failure leaves an existing file as it was.
 
         Attributes that you have added are saved if JSON can hold them. Others get a warning.
         """
+        refuse_unknown("save", unknown, {})
+        write_model(fname, type(self._blank()).__name__, self._whole_state())
+
+    def _whole_state(self) -> State:
         state, added = self._state(), self._added()
         state.parameters["added"] = {name: v for name, v in added.items() if _is_json(v)}
         if lost := sorted(added.keys() - state.parameters["added"].keys()):
-            warnings.warn(f"{', '.join(lost)}: not JSON, so not saved; use pickle", stacklevel=2)
-        write_model(fname, type(self._blank()).__name__, state)
+            warnings.warn(f"{', '.join(lost)}: not JSON, so not saved; use pickle", stacklevel=3)
+        return state
 
     @classmethod
     def load(cls, fname: PathLike, mmap: Mapping = False) -> Self:
         """Read a model of this class; see `fastml.load`."""
         return _load(fname, mmap, cls)
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # two models must not share arrays that either may change
 
     def __getstate__(self) -> tuple[Any, ...]:
         return FORMAT_VERSION, *self._state(), self._added()
@@ -68,11 +79,22 @@ class Persistent(ABC):
         vars(self).update(added)
 
 
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Name the file in whatever goes wrong while a model is made from it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"cannot load {name}: it is damaged ({error!r})") from error
+
+
 def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
     if mmap not in (None, False, True, "r", "c"):
         raise ValueError(f"mmap must be True, False, 'r' or 'c' (copy on write), not {mmap!r}")
     name = local(path)
-    try:
+    with loading(name):
         kind, state = read_model(name, "c" if mmap == "c" else "r" if mmap else None)
         saved = getattr(fastml, kind) if kind in dir(fastml) else None
         if not (isinstance(saved, type) and issubclass(saved, Persistent)):
@@ -83,10 +105,6 @@ def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
         model._restore(state)
         for attribute, value in state.parameters.get("added", {}).items():
             vars(model).setdefault(attribute, value)
-    except ValueError as error:
-        raise ValueError(f"cannot load {name}: {error}") from None
-    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise ValueError(f"cannot load {name}: it is damaged ({error!r})") from error
     return model
 
 

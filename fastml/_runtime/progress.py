@@ -24,7 +24,7 @@ class Progress:
 
     def __init__(self, label: str, total: int | None, unit: str) -> None:
         self._label, self._total, self._unit = label, total, unit
-        self._done = 0
+        self._done = self._skipped = 0
         self._note = ""
         self._started = self._logged = time.monotonic()
         self._lock = threading.Lock()
@@ -37,6 +37,10 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+    def skip(self, amount: int) -> None:
+        """Start from work that an earlier process did."""
+        self._done = self._skipped = int(amount)
 
     def advance(self, amount: int, note: str = "") -> None:
         """Count `amount` more units as done. `note` is shown beside the rate."""
@@ -70,7 +74,7 @@ class Progress:
         )
 
     def _describe(self, seconds: float) -> str:
-        rate = self._done / seconds
+        rate = (self._done - self._skipped) / seconds
         facts = [f"{self._done:,} {self._unit}", f"{rate:,.0f} {self._unit}/s"]
         if self._total and rate:
             facts += [

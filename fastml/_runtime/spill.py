@@ -4,28 +4,41 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-class Spilled(NamedTuple):
-    """A one-dimensional array in a store's file."""
+class OnDisk(NamedTuple):
+    """A one-dimensional array in a file, which `read(n_bytes, offset)` reads."""
 
+    read: Callable[[int, int], bytes]
     offset: int
     size: int
     dtype: np.dtype[Any]
 
 
-Handle = NDArray[Any] | Spilled
+Handle = NDArray[Any] | OnDisk
+
+
+def fetch(handle: Handle, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+    """Return `array[start:stop]`, where neither bound is negative.
+
+    A file is read rather than mapped, so that its pages never count as this process's memory.
+    """
+    if not isinstance(handle, OnDisk):
+        return handle[start:stop]
+    count, width = len(range(handle.size)[start:stop]), handle.dtype.itemsize
+    data = handle.read(count * width, handle.offset + start * width)
+    return np.frombuffer(data, handle.dtype, count)
 
 
 class ArrayStore:
     """A write-once store of one-dimensional arrays, for any number of threads.
 
-    The file has no name, so it goes away however the process ends. It is read rather than
-    mapped, so that its pages never count as this process's memory.
+    The file has no name, so it goes away however the process ends.
     """
 
     def __init__(self, budget: int) -> None:
@@ -35,7 +48,7 @@ class ArrayStore:
         self._lock = threading.Lock()
 
     def put(self, array: NDArray[Any]) -> Handle:
-        """Take over a contiguous array, and return the handle that `get` needs."""
+        """Take over a contiguous array, and return the handle that `fetch` needs."""
         with self._lock:
             if array.nbytes <= self._room:
                 self._room -= array.nbytes
@@ -55,14 +68,8 @@ class ArrayStore:
                 "with more room",
                 tempfile.gettempdir(),
             ) from error
-        return Spilled(offset, array.size, array.dtype)
+        return OnDisk(self._read, offset, array.size, array.dtype)
 
-    def get(self, handle: Handle, start: int = 0, stop: int | None = None) -> NDArray[Any]:
-        """Return `array[start:stop]`, where neither bound is negative."""
-        if not isinstance(handle, Spilled):
-            return handle[start:stop]
+    def _read(self, n_bytes: int, offset: int) -> bytes:
         assert self._file is not None
-        count = len(range(handle.size)[start:stop])
-        width = handle.dtype.itemsize
-        data = os.pread(self._file.fileno(), count * width, handle.offset + start * width)
-        return np.frombuffer(data, handle.dtype, count)
+        return os.pread(self._file.fileno(), n_bytes, offset)

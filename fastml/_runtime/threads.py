@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from fastml._runtime.checks import check_int
 from fastml._runtime.machine import usable_cores
@@ -44,6 +44,11 @@ def thread_limit(n: int) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def check_workers(workers: object) -> int | None:
+    """Return a valid `workers` parameter, with None for every core."""
+    return None if workers in (None, -1) else check_int("workers", workers, 1, MAX_THREADS)
 
 
 def count_threads(requested: int | None = None) -> int:
@@ -116,6 +121,40 @@ def run_tasks(
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(results))]
+
+
+class InOrder(Generic[Result]):
+    """Takes numbered results from any thread, and consumes them one at a time by number.
+
+    Once `consume` has raised, it is not called again.
+    """
+
+    def __init__(self, consume: Callable[[Result], object]) -> None:
+        self._consume = consume
+        self._waiting: dict[int, Result] = {}
+        self._next = 0
+        self._lock = threading.Lock()
+
+    def put(self, number: int, result: Result) -> None:
+        """Hand in result `number`, counting from 0."""
+        with self._lock:
+            self._waiting[number] = result
+            while self._next in self._waiting:
+                poll()
+                self._consume(self._waiting.pop(self._next))
+                self._next += 1
+
+
+def run_in_order(
+    work: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    consume: Callable[[Result], object],
+    n_threads: int,
+) -> None:
+    """As `run_tasks`, but pass each result to `consume` in order instead of keeping it."""
+    results = InOrder(consume)
+    n_threads = min(n_threads, len(tasks)) if isinstance(tasks, Sized) else n_threads
+    run_tasks(lambda task: results.put(task[0], work(task[1])), enumerate(tasks), n_threads)
 
 
 def spans(total: int, size: int) -> list[slice]:

@@ -8,6 +8,8 @@ import click
 
 import fastml
 from fastml.cli.demo import demo
+from fastml.cli.phrases import phrases
+from fastml.cli.vectors import analogy, convert, evaluate, neighbours
 from fastml.cli.word2vec import word2vec
 
 
@@ -41,5 +43,6 @@ def config() -> None:
     fastml.show_config()
 
 
-main.add_command(demo)
-main.add_command(word2vec)
+for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert:
+    main.add_command(command)
+main.add_command(neighbours, "neighbors")

@@ -1,12 +1,16 @@
-"""What the commands share: checks on their files, and where their messages go."""
+"""What the commands share: opening and checking their files, and where their messages go."""
 
 import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from fastml._runtime.files import check_writable
+
+if TYPE_CHECKING:
+    from fastml import KeyedVectors
 
 
 def _same_file(a: str, b: str) -> bool:
@@ -39,3 +43,18 @@ def reporting(verbose: bool) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def open_vectors(path: str, **how: Any) -> "KeyedVectors":
+    """Return the vectors of a vector file, read as `how` says, or of a saved model."""
+    import fastml
+    from fastml._runtime.model_file import is_model_file
+
+    if not is_model_file(path):
+        return fastml.KeyedVectors.load_word2vec_format(path, **how)
+    model = fastml.load(path)
+    wv = getattr(model, "wv", model)
+    if not isinstance(wv, fastml.KeyedVectors):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which has no word vectors")
+    limit = how.get("limit")
+    return wv.vectors_for_all(wv.index_to_key[:limit], copy_vecattrs=True) if limit else wv

@@ -1,52 +1,40 @@
 """`fastml word2vec`: word2vec.c's flags, defaults and output."""
 
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastml.cli.flags import COUNT, POSITIVE, SWITCH, corpus_flags, flag, read_corpus
+
 if TYPE_CHECKING:
-    from fastml import KeyedVectors, Word2Vec
+    from fastml import Corpus, KeyedVectors, Word2Vec
 
 # word2vec.c's first row. Its word-analogy program takes row 0 to mean an unknown word.
 LINE_END = "</s>"
 
-SWITCH = click.IntRange(0, 1)
-POSITIVE = click.IntRange(1)
-COUNT = click.IntRange(0)
-
-
-def flag(name: str, kind: Any, default: Any, text: str, **more: Any) -> Callable[[Any], Any]:
-    """Declare `-name`, and `--name` for those who expect it."""
-    metavar = "FILE" if kind is str else "0|1" if kind is SWITCH else "N"
-    if default is not None:
-        more["default"] = default
-    return click.option(
-        f"-{name}", f"--{name}", type=kind, metavar=metavar, help=text, show_default=True, **more
-    )
-
 
 @click.command(no_args_is_help=True)
-@flag("train", str, None, "UTF-8 text: a sentence a line, spaces between words.", required=True)
+@corpus_flags
 @flag("output", str, None, "Where to write the vectors, or the classes.")
 @flag("size", POSITIVE, 100, "Dimensions of a vector.")
 @flag("window", POSITIVE, 5, "The furthest that a context word lies from the centre.")
 @flag("sample", click.FloatRange(0), 1e-3, "Thin out words more frequent than this; 0 keeps all.")
 @flag("hs", SWITCH, 0, "Hierarchical softmax.")
 @flag("negative", COUNT, 5, "Negative samples; 0 turns them off.")
-@flag("threads", POSITIVE, None, "Threads.  [default: every core]")
 @flag("iter", POSITIVE, 5, "Epochs.")
 @flag("min-count", COUNT, 5, "Drop words that occur less often than this.")
 @flag("alpha", float, None, "Starting rate.  [default: 0.05 for CBOW, 0.025 for skip-gram]")
 @flag("classes", COUNT, 0, "Write this many K-means classes instead of vectors.")
-@flag("debug", COUNT, 2, "0 prints only errors, 1 a summary, 2 progress too.")
 @flag("binary", SWITCH, 0, "Write the vectors as float32 instead of text.")
 @flag("save-vocab", str, None, "Write each word and its count.")
 @flag("read-vocab", str, None, "Take the words and counts from this file.")
 @flag("cbow", SWITCH, 1, "1 is CBOW, 0 is skip-gram.")
 @flag("seed", COUNT, 1, "With -threads 1, the same seed gives the same file.")
-def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
+@flag("init-vectors", str, None, "Words that this file has start from its vectors.")
+@flag("checkpoint", str, None, "Save the run here as it goes. The same command then resumes.")
+@flag("checkpoint-interval", click.FloatRange(0), 300, "Seconds between checkpoints.")
+def word2vec(train: tuple[str, ...], output: str | None, debug: int, **flags: Any) -> None:
     """Train word vectors, as word2vec.c does.
 
     \b
@@ -54,11 +42,14 @@ def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
     """
     from fastml import Word2Vec, thread_limit
     from fastml._runtime.threads import count_threads
-    from fastml.cli.common import check_outputs, reporting
+    from fastml.cli.common import check_outputs, open_vectors, reporting
+    from fastml.text.files import find_files
 
     if not (output or flags["save_vocab"]):
         raise click.UsageError("Give -output, or -save-vocab to count the words only.")
-    check_outputs([output, flags["save_vocab"]], [train, flags["read_vocab"]])
+    outputs = [output, flags["save_vocab"], flags["checkpoint"]]
+    check_outputs(outputs, [])
+    check_outputs(outputs, [*find_files(train), flags["read_vocab"], flags["init_vectors"]])
     alpha = flags["alpha"] if flags["alpha"] is not None else 0.05 if flags["cbow"] else 0.025
     model = Word2Vec(
         vector_size=flags["size"],
@@ -72,16 +63,22 @@ def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
         alpha=alpha,
         min_alpha=alpha * 1e-4,
         seed=flags["seed"],
+        init_vectors=open_vectors(flags["init_vectors"]) if flags["init_vectors"] else None,
+        checkpoint=flags["checkpoint"],
+        checkpoint_interval=flags["checkpoint_interval"],
     )
     started = time.perf_counter()
     with reporting(debug > 1), thread_limit(count_threads(flags["threads"])):
-        n_lines = _build_vocabulary(model, train, flags["read_vocab"])
+        corpus = read_corpus(train, flags)
+        n_lines = _build_vocabulary(model, corpus, flags["read_vocab"])
         if flags["classes"] > len(model.wv):
             raise ValueError(f"-classes {flags['classes']} exceeds the {len(model.wv)} words")
         if output:
-            n_trained, n_read = model.train(corpus_file=train)
+            n_trained, n_read = model.train(corpus)
             if not n_trained:
-                raise ValueError(f"no word of {train} is in the vocabulary and survives -sample")
+                raise ValueError(
+                    f"no word of {corpus.name} is in the vocabulary and survives -sample"
+                )
             _write(model.wv, output, flags["classes"], bool(flags["binary"]))
         if flags["save_vocab"]:
             _write_vocabulary(model.wv, flags["save_vocab"], n_lines)
@@ -94,12 +91,12 @@ def word2vec(train: str, output: str | None, debug: int, **flags: Any) -> None:
         )
 
 
-def _build_vocabulary(model: "Word2Vec", train: str, saved: str | None) -> int:
+def _build_vocabulary(model: "Word2Vec", corpus: "Corpus", saved: str | None) -> int:
     """Return the number of lines that the counts come from."""
     from fastml.word2vec.vector_files import read_counts
 
     if not saved:
-        model.build_vocab(corpus_file=train)
+        model.build_vocab(corpus)
         return model.corpus_count
     counts = read_counts(saved)
     n_lines = counts.pop(LINE_END, 0)

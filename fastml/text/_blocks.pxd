@@ -76,3 +76,6 @@ cdef inline Word next_entry(const uint8_t** cursor, Entry* entry) noexcept nogil
     memcpy(entry, cursor[0], sizeof(Entry))
     cursor[0] += sizeof(Entry) + entry.length
     return make_word(cursor[0] - entry.length, entry.length)
+
+
+cdef int list_words(const uint8_t[::1] dictionary, vector[Word]* words) except -1 nogil

@@ -4,7 +4,15 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 
-from fastml.text._table cimport PADDING, decode_key, encode_key, hash_of, word_at
+from fastml.text._table cimport (
+    INTEGER_LENGTH,
+    PADDING,
+    decode_key,
+    encode_key,
+    hash_of,
+    integer_word,
+    word_at,
+)
 
 import numpy as np
 
@@ -64,6 +72,9 @@ def blocks_of_sentences(sentences):
     for sentence in sentences:
         number += 1
         if type(sentence) is not list:
+            if is_integer_array(sentence):
+                yield from add_integers(block, np.ascontiguousarray(sentence, np.int64))
+                sentence = ()
             sentence = as_tokens(sentence, number)
         for token in sentence:
             if block.is_full:
@@ -81,6 +92,24 @@ def blocks_of_sentences(sentences):
         yield block.finish()
 
 
+cdef bint is_integer_array(object sentence):
+    if not (type(sentence) is np.ndarray and sentence.ndim == 1):
+        return False
+    return sentence.dtype.kind == "i" or (sentence.dtype.kind == "u" and sentence.itemsize < 8)
+
+
+cdef list add_integers(BlockBuilder block, const int64_t[::1] values):
+    """Add words without making an object of each, and return the blocks that they fill."""
+    cdef uint8_t[INTEGER_LENGTH + PADDING] room
+    cdef int64_t i
+    full = []
+    for i in range(values.shape[0]):
+        if block.is_full:
+            full.append(block.finish())
+        add_word(block, integer_word(values[i], room))
+    return full
+
+
 cdef object as_tokens(object sentence, int64_t number):
     if isinstance(sentence, (str, bytes, bytearray)):
         raise TypeError(
@@ -93,6 +122,73 @@ cdef object as_tokens(object sentence, int64_t number):
         return iter(sentence)
     except TypeError:
         raise TypeError(f"sentence {number} is {sentence!r:.60}, not a list of words") from None
+
+
+cdef int list_words(const uint8_t[::1] dictionary, vector[Word]* words) except -1 nogil:
+    """Set `words[token]` for each token of a block but 0."""
+    cdef const uint8_t* cursor = shard_start(&dictionary[0], 0)
+    cdef const uint8_t* end = shard_start(&dictionary[0], N_SHARDS)
+    cdef Entry entry
+    cdef Word word
+    words.resize(1)
+    while cursor < end:
+        word = next_entry(&cursor, &entry)
+        if entry.token >= words.size():
+            words.resize(entry.token + 1)
+        words[0][entry.token] = word
+    return 0
+
+
+def words_of_block(const uint16_t[::1] tokens, const uint8_t[::1] dictionary):
+    """Return the words before, between and after the sentence ends, as lists."""
+    cdef vector[Word] words
+    cdef int64_t i
+    list_words(dictionary, &words)
+    cdef list keys = [None], sentence = [], sentences = [sentence]
+    for i in range(1, <int64_t>words.size()):
+        keys.append(decode_key(words[i].text, words[i].length))
+    for i in range(tokens.shape[0]):
+        if tokens[i]:
+            sentence.append(keys[tokens[i]])
+        else:
+            sentence = []
+            sentences.append(sentence)
+    return sentences
+
+
+def text_of_block(const uint16_t[::1] tokens, const uint8_t[::1] dictionary, bint ends_next):
+    """Return strings as lines with spaces between them. `ends_next` says what follows the last."""
+    cdef vector[Word] words
+    cdef int64_t size = 0, n = tokens.shape[0], i
+    cdef Word word
+    with nogil:
+        list_words(dictionary, &words)
+        words[0].length = 0
+        for i in range(n):
+            size += words[tokens[i]].length + 1
+    result = np.empty(size + 1, np.uint8)
+    cdef uint8_t[::1] buffer = result
+    cdef uint8_t* out = &buffer[0]
+    with nogil:
+        for i in range(n):
+            if tokens[i]:
+                word = words[tokens[i]]
+                memcpy(out, word.text, word.length)
+                out += word.length + 1
+                (out - 1)[0] = c"\n" if (tokens[i + 1] == 0 if i + 1 < n else ends_next) else c" "
+    return result[:out - &buffer[0]]
+
+
+def some_words(const uint8_t[::1] dictionary, int limit):
+    """Return `(word, count)` for the first entries, which their hashes have put in random order."""
+    cdef const uint8_t* cursor = shard_start(&dictionary[0], 0)
+    cdef Entry entry
+    cdef Word word
+    found = []
+    while cursor < shard_start(&dictionary[0], N_SHARDS) and len(found) < limit:
+        word = next_entry(&cursor, &entry)
+        found.append((decode_key(word.text, word.length), entry.count))
+    return found
 
 
 def find_rows(const uint8_t[::1] dictionary, vocabulary):

@@ -2,10 +2,20 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from fastml.text._blocks cimport N_SHARDS, Entry, next_entry, shard_start
-from fastml.text._table cimport Word, WordTable, decode_key, find, word_at
+from fastml.text._blocks cimport N_SHARDS, SHARD_BITS, Entry, next_entry, shard_start
+from fastml.text._table cimport (
+    Word,
+    WordTable,
+    decode_key,
+    encode_key,
+    find,
+    hash_of,
+    packed_word,
+    word_at,
+)
 
 import numpy as np
 
@@ -31,10 +41,6 @@ cdef class Batch:
 cdef class Counter:
     """Counts the words whose shard is in `start..stop - 1`."""
 
-    cdef WordTable words
-    cdef vector[int64_t] counts, arrivals
-    cdef int start, stop
-
     def __cinit__(self, int start, int stop):
         self.words, self.start, self.stop = WordTable(), start, stop
 
@@ -52,7 +58,6 @@ cdef class Counter:
         cdef const uint8_t* cursor
         cdef const uint8_t* end
         cdef size_t i
-        cdef int32_t index
         cdef Entry entry
         cdef Word word
         with nogil:
@@ -61,12 +66,35 @@ cdef class Counter:
                 end = shard_start(batch.dictionaries[i], self.stop)
                 while cursor < end:
                     word = next_entry(&cursor, &entry)
-                    index = find(self.words, word)
-                    if index < 0:
-                        index = self.words.append(word)
-                        self.counts.push_back(0)
-                        self.arrivals.push_back((batch.first + i) << 16 | entry.token)
-                    self.counts[index] += entry.count
+                    self.add_word(word, entry.count, (batch.first + i) << 16 | entry.token)
+
+    cdef int add_word(self, Word word, int64_t count, int64_t arrival) except -1 nogil:
+        cdef int32_t index = find(self.words, word)
+        if index < 0:
+            index = self.words.append(word)
+            self.counts.push_back(0)
+            self.arrivals.push_back(arrival)
+        self.counts[index] += count
+        return 0
+
+    cdef int64_t count_of(self, Word word) noexcept nogil:
+        cdef int32_t index = find(self.words, word)
+        return self.counts[index] if index >= 0 else 0
+
+    def __len__(self):
+        return self.words.size
+
+    def prune(self, int64_t min_count):
+        """Forget the words seen fewer than `min_count` times."""
+        cdef Counter kept = Counter(self.start, self.stop)
+        cdef int32_t i
+        with nogil:
+            for i in range(self.words.size):
+                if self.counts[i] >= min_count:
+                    kept.add_word(word_at(self.words, i), self.counts[i], self.arrivals[i])
+        self.words = kept.words
+        self.counts.swap(kept.counts)
+        self.arrivals.swap(kept.arrivals)
 
     def result(self, int64_t min_count):
         """Return `(keys, counts, arrivals)` of the words seen at least `min_count` times.
@@ -86,3 +114,59 @@ cdef class Counter:
                 keys.append(decode_key(word.text, word.length))
         frequent = counts >= min_count
         return keys, counts[frequent], arrivals[frequent]
+
+
+cdef inline int shard_of(Word word) noexcept nogil:
+    return hash_of(word.key, word.length) >> (64 - SHARD_BITS)
+
+
+@cython.final
+cdef class AllCounts:
+    """A counter for each shard, kept for looking words up."""
+
+    def __cinit__(self):
+        self.counters = tuple([Counter(shard, shard + 1) for shard in range(N_SHARDS)])
+        for counter in self.counters:
+            self.shards.push_back(<void*>counter)
+
+    cdef int64_t count_of(self, Word word) noexcept nogil:
+        return (<Counter>self.shards[shard_of(word)]).count_of(word)
+
+    def get(self, key):
+        """Return a word's count, or 0."""
+        cdef vector[uint8_t] buffer
+        cdef Word word
+        encode_key(key, &buffer, &word)
+        return self.count_of(word)
+
+    def packed(self):
+        """Return the words as `pack_keys` would, and their counts."""
+        cdef Counter counter
+        cdef int64_t n = 0, size = 0
+        cdef int32_t i
+        cdef Word word
+        for counter in self.counters:
+            n += counter.words.size
+            size += counter.words.starts.back() - counter.words.size
+        result = np.empty(size, np.uint8), np.empty(n, np.int64), np.empty(n, np.int64)
+        cdef uint8_t[::1] text = result[0]
+        cdef int64_t[::1] ends = result[1], counts = result[2]
+        n = size = 0
+        for counter in self.counters:
+            for i in range(counter.words.size):
+                word = word_at(counter.words, i)
+                memcpy(&text[size], word.text, word.length)
+                size += word.length
+                ends[n], counts[n] = size, counter.counts[i]
+                n += 1
+        return result
+
+    def add_packed(self, const uint8_t[::1] text, const int64_t[::1] ends,
+                   const int64_t[::1] counts):
+        """Undo `packed`. There must be a count for each word."""
+        cdef vector[uint8_t] buffer
+        cdef Word word
+        cdef int64_t i
+        for i in range(ends.shape[0]):
+            word = packed_word(text, ends, i, &buffer)
+            (<Counter>self.shards[shard_of(word)]).add_word(word, counts[i], 0)

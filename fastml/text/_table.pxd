@@ -9,6 +9,8 @@ from fastml._runtime._random cimport scramble
 cdef enum:
     # Words are read eight bytes at a time, so this many readable bytes follow each one.
     PADDING = 8
+    INTEGER_MARK = 0xFF
+    INTEGER_LENGTH = 9
 
 
 cdef struct Word:
@@ -58,6 +60,17 @@ cdef inline Word make_word(const uint8_t* text, uint32_t length) noexcept nogil:
     return word
 
 
+cdef inline bint is_integer(Word word) noexcept nogil:
+    return word.length == INTEGER_LENGTH and word.text[0] == INTEGER_MARK
+
+
+cdef inline Word integer_word(int64_t value, uint8_t* room) noexcept nogil:
+    """`room` holds INTEGER_LENGTH + PADDING bytes."""
+    room[0] = INTEGER_MARK
+    memcpy(room + 1, &value, 8)
+    return make_word(room, INTEGER_LENGTH)
+
+
 cdef inline uint64_t hash_of(uint64_t key, uint32_t length) noexcept nogil:
     return scramble(key + length * 0x9e3779b97f4a7c15ULL)
 
@@ -87,3 +100,5 @@ cdef inline int32_t find(WordTable table, Word word) noexcept nogil:
 
 cdef int encode_key(object key, vector[uint8_t]* buffer, Word* word) except -1
 cdef object decode_key(const uint8_t* text, int64_t length)
+cdef Word packed_word(const uint8_t[::1] text, const int64_t[::1] ends, int64_t index,
+                      vector[uint8_t]* buffer) except *

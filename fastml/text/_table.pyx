@@ -13,9 +13,8 @@ cdef extern from "Python.h":
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
 
 cdef enum:
-    INTEGER_MARK = 0xFF
-    INTEGER_LENGTH = 9
     FIRST_SLOTS = 1024
+    MAX_PACKED_BYTES = 0x10000000
     MAX_WORDS = 0x3FFFFFFF  # a tree step holds twice a row's number in 31 bits
 
 MAX_WORD_BYTES = 1 << 24
@@ -80,10 +79,9 @@ cdef inline void place(WordTable table, Slot slot) noexcept nogil:
 
 cdef int encode_key(object key, vector[uint8_t]* buffer, Word* word) except -1:
     """Fill `word` from a string or an integer. Its text lives in `buffer`."""
-    cdef uint8_t[INTEGER_LENGTH] integer
+    cdef uint8_t[INTEGER_LENGTH + PADDING] integer
     cdef const uint8_t* text
     cdef Py_ssize_t length
-    cdef int64_t value
     cdef bytes utf8
     if isinstance(key, str):
         if PyUnicode_IS_ASCII(key):
@@ -94,10 +92,7 @@ cdef int encode_key(object key, vector[uint8_t]* buffer, Word* word) except -1:
         if length > max_word_bytes:
             raise ValueError(f"a word is longer than {MAX_WORD_BYTES:,} bytes")
     elif PyIndex_Check(key):
-        value = key.__index__()
-        integer[0] = INTEGER_MARK
-        memcpy(&integer[1], &value, 8)
-        text, length = integer, INTEGER_LENGTH
+        text, length = integer_word(key.__index__(), integer).text, INTEGER_LENGTH
     else:
         raise TypeError(f"a word must be a str or an int, not {type(key).__name__} {key!r:.60}")
     if buffer.size() < <size_t>length + PADDING:
@@ -118,21 +113,37 @@ def pack_keys(keys):
     cdef vector[uint8_t] buffer
     cdef Word word
     cdef bytearray text = bytearray()
-    ends = []
-    for key in keys:
-        encode_key(key, &buffer, &word)
+    cdef int64_t i
+    cdef list listed = list(keys)
+    result = np.empty(len(listed), np.int64)
+    cdef int64_t[::1] ends = result
+    for i in range(ends.shape[0]):
+        encode_key(listed[i], &buffer, &word)
         text += word.text[:word.length]
-        ends.append(len(text))
-    return np.frombuffer(text, np.uint8), np.array(ends, np.int64)
+        ends[i] = len(text)
+    return np.frombuffer(text, np.uint8), result
+
+
+cdef Word packed_word(const uint8_t[::1] text, const int64_t[::1] ends, int64_t index,
+                      vector[uint8_t]* buffer) except *:
+    """Return one of `pack_keys`'s keys, checking its offsets. Its text lives in `buffer`."""
+    cdef int64_t start = ends[index - 1] if index else 0, end = ends[index]
+    if not 0 <= start <= end <= text.shape[0] or end - start > MAX_PACKED_BYTES:
+        raise ValueError(f"word {index} lies outside the stored text")
+    if buffer.size() < <size_t>(end - start + PADDING):
+        buffer.resize(2 * (end - start) + PADDING)
+    if end > start:
+        memcpy(buffer.data(), &text[start], end - start)
+    return make_word(buffer.data(), end - start)
 
 
 def unpack_keys(const uint8_t[::1] text, const int64_t[::1] ends):
-    """Undo `pack_keys`, checking every offset."""
-    cdef int64_t start = 0, i
+    """Undo `pack_keys`."""
+    cdef vector[uint8_t] buffer
+    cdef Word word
+    cdef int64_t i
     keys = []
     for i in range(ends.shape[0]):
-        if not start <= ends[i] <= text.shape[0]:
-            raise ValueError(f"word {i} lies outside the stored text")
-        keys.append(decode_key(&text[0] + start, ends[i] - start))
-        start = ends[i]
+        word = packed_word(text, ends, i, &buffer)
+        keys.append(decode_key(word.text, word.length))
     return keys

@@ -1,46 +1,143 @@
-"""Reads text files in pieces, and splits the pieces into blocks in parallel."""
+"""Finds text files, and reads them in pieces of UTF-8."""
 
 import codecs
-import lzma
+import errno
+import glob
 import os
-import threading
-import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastml._runtime.files import PathLike, is_stream, open_binary
-from fastml._runtime.progress import Progress
-from fastml._runtime.threads import poll, run_tasks
-from fastml.text._split import blocks_of_text, whole_words
+from fastml._runtime.files import PathLike, local, reading
+from fastml._runtime.model_file import is_model_file
+from fastml.text._split import whole_words
 from fastml.text._table import MAX_WORD_BYTES
-
-Kept = TypeVar("Kept")
 
 # Larger pieces repeat fewer words across dictionaries; smaller ones keep their table in the cache.
 PIECE_BYTES = 2 << 20
+MAX_LINE_BYTES = 1 << 30
 
 
-def read_pieces(path: PathLike) -> Generator[bytes, None, None]:
-    """Yield a file's bytes without a BOM, cut between words and ended by a line feed."""
-    with open_binary(path) as file:
+class Cut(NamedTuple):
+    """Where text may be cut: `last(text)` is the length of its longest whole start."""
+
+    last: Callable[[bytes], int]
+    limit: int
+    lacking: str
+
+
+def _whole_characters(text: bytes) -> int:
+    leads = (i for i in range(len(text))[:-5:-1] if text[i] >> 6 != 2)
+    return next((i + (text[i] < 0x80) for i in leads), len(text))
+
+
+WORDS = Cut(whole_words, MAX_WORD_BYTES, "whitespace; separate its words, or use tokenizer='chars'")
+CHARACTERS = Cut(_whole_characters, 4, "a character")
+LINES = Cut(
+    lambda text: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1, MAX_LINE_BYTES, "a line end"
+)
+
+
+class Encoding(NamedTuple):
+    """How a file's bytes stand for text, as for `bytes.decode`."""
+
+    name: str = "utf-8"
+    errors: str = "strict"
+
+    @classmethod
+    def checked(cls, name: str, errors: str) -> "Encoding":
+        """Return the encoding under its usual name, or raise if there is none such."""
+        if errors not in ("strict", "replace", "ignore"):
+            raise ValueError(f"errors must be 'strict', 'replace' or 'ignore', not {errors!r}")
         try:
-            text = file.read(max(PIECE_BYTES, 3)).removeprefix(codecs.BOM_UTF8)
-            while more := file.read(PIECE_BYTES):
-                cut = whole_words(text) - text.endswith(b"\r")  # CR and LF stay together
-                if cut:
-                    yield text[:cut]
-                elif len(text) > MAX_WORD_BYTES:
-                    raise ValueError(
-                        f"{os.fspath(path)} has over {MAX_WORD_BYTES:,} bytes without "
-                        "whitespace; put spaces between its words"
-                    )
-                text = text[cut:] + more
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise OSError(f"{os.fspath(path)} is damaged or unreadable: {error}") from error
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not a text encoding that Python knows") from None
+        return cls(codecs.lookup(name).name, errors)
+
+
+UTF_8 = Encoding()
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    for name in sorted(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        if not name.startswith("."):
+            yield from _files_in(path) if os.path.isdir(path) else [path]
+
+
+def _may_be_text(path: str) -> bool:
+    """Leave out folders, and the models and checkpoints that get saved beside a corpus."""
+    return not (os.path.isdir(path) or is_model_file(path))
+
+
+def find_files(patterns: Iterable[PathLike]) -> list[str]:
+    """Return the files that paths, folders and globs name. Folders hide names with a first dot."""
+    found = []
+    for name in map(local, patterns):
+        if os.path.isdir(name):
+            files = list(filter(_may_be_text, _files_in(name)))
+        elif "://" in name or os.path.exists(name):
+            files = [name]
+        elif not glob.has_magic(name):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+        else:
+            files = sorted(filter(_may_be_text, glob.glob(name, recursive=True)))
+        if not files:
+            raise FileNotFoundError(errno.ENOENT, "There is no file in or matching", name)
+        found += files
+    return found
+
+
+def _as_utf8(read: Callable[[int], bytes], encoding: Encoding, name: str) -> Callable[[int], bytes]:
+    decoder = codecs.getincrementaldecoder(encoding.name)(encoding.errors)
+    n_lines = 0
+
+    def read_utf8(size: int) -> bytes:
+        nonlocal n_lines
+        while True:
+            data = read(size)
+            try:
+                text = decoder.decode(data, final=not data)
+                utf8 = (text if encoding.errors == "strict" else text.replace("\0", " ")).encode()
+            except UnicodeError as error:
+                before = data[:0]
+                if isinstance(error, UnicodeDecodeError):
+                    before = error.object[: error.start]
+                line = n_lines + before.decode(encoding.name, "replace").count("\n") + 1
+                raise ValueError(
+                    f"{name}, line {line}: the text is not {encoding.name}; name its true "
+                    "encoding, or pass errors='replace'"
+                ) from None
+            n_lines += utf8.count(b"\n")
+            if utf8 or not data:
+                return utf8
+
+    return read_utf8
+
+
+def cut_pieces(
+    text: bytes, read: Callable[[int], bytes], cut: Cut, size: int, name: str
+) -> Iterator[bytes]:
+    """Yield `text` and whatever `read` adds to it, in whole pieces, ended by a line feed."""
+    while more := read(max(size, len(text) // 2)):
+        end = cut.last(text) - text.endswith(b"\r")  # CR and LF stay together
+        if end:
+            yield text[:end]
+        elif len(text) > cut.limit:
+            raise ValueError(f"{name} has over {cut.limit:,} bytes without {cut.lacking}")
+        text = text[end:] + more
     yield text + b"\n"
+
+
+def read_pieces(
+    path: PathLike, cut: Cut = WORDS, encoding: Encoding = UTF_8, size: int | None = None
+) -> Generator[bytes, None, None]:
+    """Yield a file as UTF-8 without a BOM. A file that should be UTF-8 already is not checked."""
+    name, size = os.fspath(path), size or PIECE_BYTES
+    with reading(path) as file:
+        read = file.read if encoding == UTF_8 else _as_utf8(file.read, encoding, name)
+        first = read(max(size, 3)).removeprefix(codecs.BOM_UTF8)
+        yield from cut_pieces(first, read, cut, size, name)
 
 
 def decode(text: bytes, path: PathLike, lines_before: int) -> str:
@@ -51,81 +148,25 @@ def decode(text: bytes, path: PathLike, lines_before: int) -> str:
         decoded, place, fault = "", error.start, f"byte 0x{text[error.start]:02X} is not UTF-8;"
     if place >= 0:
         line = lines_before + len((text[:place] + b".").splitlines())
-        raise ValueError(f"{os.fspath(path)}, line {line}: {fault} save the file as UTF-8")
+        raise ValueError(
+            f"{os.fspath(path)}, line {line}: {fault} save the file as UTF-8 or name its encoding"
+        )
     return decoded
 
 
-def lines_of(path: PathLike) -> Iterator[str]:
+def split_lines(text: str) -> list[str]:
+    """Split at CR, LF and CRLF only. The last item is what follows the last of them."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def lines_of(path: PathLike, encoding: Encoding = UTF_8) -> Iterator[str]:
     """Yield a file's lines without their ends, and perhaps a last empty one."""
     started: list[str] = []
     n_lines = 0
-    for piece in read_pieces(path):
-        text = decode(piece, path, n_lines)
-        *ends, rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for piece in read_pieces(path, WORDS, encoding):
+        *ends, rest = split_lines(decode(piece, path, n_lines))
         n_lines += len(ends)
         for end in ends:
             yield "".join([*started, end])
             started = []
         started.append(rest)
-
-
-class _Stream:
-    """One file, whose pieces are taken in order by whichever threads are free."""
-
-    def __init__(self, path: PathLike) -> None:
-        self.path = path
-        self.pieces = read_pieces(path)
-        self.lines: list[int] = []  # in each piece so far
-        self.is_done = False
-        self.lock = threading.Lock()
-
-    def take(self) -> tuple[int, bytes] | None:
-        with self.lock:
-            poll()
-            text = next(self.pieces, None)
-            if text is None:
-                self.is_done = True
-                return None
-            self.lines.append(0)
-            return len(self.lines) - 1, text
-
-
-def split_files(
-    paths: Sequence[PathLike],
-    keep: Callable[[NDArray[np.uint16], NDArray[np.uint8], int], Kept],
-    n_threads: int,
-) -> list[Kept]:
-    """Return `keep(tokens, dictionary, n_words)` for each block of the files, in their order."""
-    if any(map(is_stream, paths)):
-        n_threads = 1  # Ctrl-C can end a wait on a pipe only in the calling thread
-    streams = [_Stream(path) for path in paths]
-    kept: dict[tuple[int, int], list[Kept]] = {}
-    faults: dict[tuple[int, int], bytes] = {}
-
-    def turns() -> Iterator[int]:
-        for number, stream in enumerate(streams):
-            while not (stream.is_done or faults):
-                yield number
-
-    def split(number: int) -> None:
-        stream = streams[number]
-        if (piece := stream.take()) is None:
-            return
-        index, text = piece
-        try:
-            blocks, stream.lines[index] = blocks_of_text(text)
-        except UnicodeError:
-            faults[number, index] = text  # its line is known once the earlier pieces are done
-            return
-        kept[number, index] = [keep(*block) for block in blocks]
-        progress.advance(len(text))
-
-    try:
-        with Progress("reading", None, "bytes") as progress:
-            run_tasks(split, turns(), n_threads)
-    finally:
-        for stream in streams:
-            stream.pieces.close()
-    for (number, index), text in sorted(faults.items()):
-        decode(text, paths[number], sum(streams[number].lines[:index]))
-    return [block for place in sorted(kept) for block in kept[place]]

@@ -1,36 +1,22 @@
-"""Word vectors apart from the model that trained them: queries and export."""
+"""Word vectors apart from the model that trained them, and their exchange with other programs."""
 
 import os
-from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from fastml._neighbors._scan import top_k
-from fastml._neighbors.cosine import cosine_scores, unit
-from fastml._runtime.arrays import Floats
-from fastml._runtime.checks import check_int
+from fastml._runtime.checks import check_flag, check_int
 from fastml._runtime.files import PathLike, exporting, local
-from fastml.text.corpus import Key
-from fastml.word2vec.store import KEY_TYPES, VectorStore
-from fastml.word2vec.vector_files import key_names, write_values, write_vectors
-
-Term = Key | Floats
-Terms = Term | Iterable[Term | tuple[Term, float]] | None
-
-
-def _weighted(terms: Terms, weight: float) -> list[tuple[Any, float]]:
-    if terms is None:
-        return []
-    is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
-    listed: Any = [terms] if isinstance(terms, KEY_TYPES) or is_vector else terms
-    return [
-        (t[0], t[1]) if isinstance(t, tuple | list) and len(t) == 2 else (t, weight) for t in listed
-    ]
+from fastml._runtime.threads import spans
+from fastml.word2vec.evaluation import Evaluation
+from fastml.word2vec.store import require_float32
+from fastml.word2vec.vector_files import key_names, read_counts, write_values, write_vectors
+from fastml.word2vec.vector_reader import VectorReader
 
 
-class KeyedVectors(VectorStore):
+class KeyedVectors(Evaluation):
     """A vector for each key (a string or an integer), with gensim's queries.
 
     Attributes
@@ -48,57 +34,86 @@ class KeyedVectors(VectorStore):
     [('north', 0.0), ('west', -1.0)]
     """
 
-    def _term(self, term: Term) -> Floats:
-        """Return a key's vector at length 1, or a given vector as it is."""
-        if isinstance(term, KEY_TYPES):
-            return self.get_vector(term, norm=True)
-        vector = np.asarray(term, np.float32)
-        if vector.shape != (self.vector_size,):
-            raise ValueError(
-                f"expected a key or {self.vector_size} values, not shape {vector.shape}"
-            )
-        if not np.isfinite(vector).all():
-            raise ValueError("the query vector holds NaN or infinity")
-        return vector
-
-    def similarity(self, w1: Key, w2: Key) -> np.float32:
-        """Return the cosine between two keys' vectors."""
-        return np.float32(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
-
-    def most_similar(
-        self,
-        positive: Terms = None,
-        negative: Terms = None,
-        topn: int | None = 10,
-        clip_start: int = 0,
-        clip_end: int | None = None,
-        restrict_vocab: int | None = None,
-    ) -> Any:
-        """Return the `topn` `(key, cosine)` pairs nearest to `sum(positive) - sum(negative)`.
+    @classmethod
+    def load_word2vec_format(
+        cls,
+        fname: PathLike,
+        fvocab: PathLike | None = None,
+        binary: bool | None = None,
+        encoding: str = "utf-8",
+        unicode_errors: str = "strict",
+        limit: int | None = None,
+        datatype: DTypeLike = np.float32,
+        no_header: bool = False,
+        *,
+        duplicates: str = "error",
+    ) -> Self:
+        """Read word2vec's text or binary format, GloVe's, or fastText's .vec, compressed or not.
 
         Parameters
         ----------
-        positive, negative : a key, a vector, or a list of them or of `(either, weight)` pairs
-            Keys count at length 1 and are left out of the result.
-        topn : int or None
-            None returns an array of every cosine.
-        clip_start, clip_end, restrict_vocab : int
-            Search only these rows, or only the first `restrict_vocab`.
+        fname : path
+        fvocab : path, optional
+            Lines of `word count`. Without it, counts fall from the number of rows to 1.
+        binary : bool, optional
+            By default the first row tells.
+        encoding, unicode_errors : str
+            How to decode the words, as for `bytes.decode`.
+        limit : int, optional
+            Read only the first rows.
+        no_header : bool
+            Take the first line for a row even if it is two integers.
+        duplicates : "error" or "first"
         """
-        terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
-        if not terms:
-            raise ValueError("most_similar needs at least one positive or negative term")
+        require_float32(datatype)
+        if duplicates not in ("error", "first"):
+            raise ValueError(f"duplicates must be 'error' or 'first', not {duplicates!r}")
+        limit = None if limit is None else check_int("limit", limit, 0)
+        counts = None if fvocab is None else read_counts(fvocab)
+        reader = VectorReader(fname, limit, encoding, unicode_errors)
+        reader.read(binary, no_header)
+        wv = cls(reader.rows.shape[1])
+        wv._assign(reader.keys, reader.rows, None)
+        if len(wv.key_to_index) < len(wv):
+            reader.drop_duplicates(duplicates == "error")
+            wv._assign(reader.keys, reader.rows, None)
+        listed = (
+            range(len(wv), 0, -1) if counts is None else (counts.get(k, 0) for k in reader.keys)
+        )
+        wv.expandos["count"] = np.fromiter(listed, np.int64, len(wv))
+        return wv
+
+    def _copy_from(self, other: "KeyedVectors", first: int = 0) -> list[int]:
+        """Give the keys from row `first` on the vectors that `other` has. Return their rows."""
+        if other.vector_size != self.vector_size:
+            raise ValueError(
+                f"the given vectors have {other.vector_size} dimensions, and vector_size is "
+                f"{self.vector_size}"
+            )
+        theirs = other._packed or other._indices
+        found = {i: theirs.get(key) for i, key in enumerate(self.index_to_key[first:], first)}
+        pairs = np.array([pair for pair in found.items() if pair[1] is not None], int).reshape(
+            -1, 2
+        )
+        self._matrix.make_writable(len(self))
+        for batch in spans(len(pairs), 4096):
+            self._rows[pairs[batch, 0]] = other._rows[pairs[batch, 1]]
+        return list(pairs[:, 0].tolist())
+
+    def intersect_word2vec_format(
+        self,
+        fname: PathLike,
+        lockf: float = 0.0,
+        binary: bool | None = None,
+        encoding: str = "utf-8",
+        unicode_errors: str = "strict",
+    ) -> None:
+        """Give the known keys their vectors from a file. Unless `lockf` is 1, they are frozen."""
         self._check_aligned()
-        query = unit(np.sum([np.float32(weight) * self._term(t) for t, weight in terms], axis=0))
-        rows = slice(restrict_vocab) if restrict_vocab else slice(clip_start, clip_end or None)
-        scores = cosine_scores(self._rows[rows], query)
-        if topn is None:
-            return scores
-        first = range(len(self))[rows].start
-        asked = {self.get_index(term) - first for term, _ in terms if isinstance(term, KEY_TYPES)}
-        topn = min(max(check_int("topn", topn, -(1 << 63)), 0), len(scores))
-        best = [i for i in top_k(scores, topn + len(asked)).tolist() if i not in asked][:topn]
-        return [(self.index_to_key[first + i], float(scores[i])) for i in best]
+        lock = check_flag("lockf", lockf)
+        other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
+        self.vectors_lockf = np.resize(self.vectors_lockf, len(self)).astype(np.float32)
+        self.vectors_lockf[self._copy_from(other)] = lock
 
     def save_word2vec_format(
         self,

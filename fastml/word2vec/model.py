@@ -3,27 +3,33 @@
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastml._neighbors._top import top_k
 from fastml._runtime.arrays import Floats, as_padded
-from fastml._runtime.checks import check_flag, check_int
+from fastml._runtime.checks import check_flag, check_int, refuse_unknown
 from fastml._runtime.files import PathLike
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
 from fastml._runtime.threads import count_threads
 from fastml.text._table import pack_keys, unpack_keys
-from fastml.text.corpus import Corpus, EncodedCorpus, Key, Sentences
+from fastml.text.corpus import Corpus, Key, Sentences
+from fastml.text.encoded import EncodedCorpus
 from fastml.text.vocabulary import Vocabulary, count_words
+from fastml.word2vec.absent import MODEL, RENAMED_PARAMETERS, no_attribute
 from fastml.word2vec.callbacks import CallbackAny2Vec
+from fastml.word2vec.checkpoint import DEFAULT_INTERVAL, Checkpoint
+from fastml.word2vec.epochs import run_epochs
 from fastml.word2vec.keyedvectors import KeyedVectors
 from fastml.word2vec.sampling import Sampling
 from fastml.word2vec.selection import TrimRule, select_words
-from fastml.word2vec.settings import MAX_COUNT, Settings, default_alpha, refuse_unknown
+from fastml.word2vec.settings import MAX_COUNT, Settings, default_alpha
 from fastml.word2vec.sources import CorpusReader, pick_source
 from fastml.word2vec.training import Training
 from fastml.word2vec.weights import OutputLayer, grow_inputs, require_room
@@ -49,9 +55,9 @@ class Word2Vec(Persistent):
 
     Parameters
     ----------
-    sentences : iterable of lists of str or int, optional
+    sentences : Corpus, or iterable of lists of str or int, optional
         Read once, so a generator works.
-    corpus_file : path, optional
+    corpus_file : path, folder or glob, optional
         UTF-8 text, a sentence a line, with whitespace between words. The fastest way in.
     vector_size : int
     alpha, min_alpha : float
@@ -89,6 +95,12 @@ class Word2Vec(Persistent):
         Saved with the model.
     shrink_windows : bool
         Draw each window's radius from 1..`window`.
+    init_vectors : KeyedVectors, optional
+        Words that it has start from its vectors.
+    checkpoint : path, optional
+        Save here on a timer, on Ctrl-C and SIGTERM, and at the end. The same call then resumes.
+    checkpoint_interval : float
+        Seconds between saves.
     hashfxn, batch_words, compute_loss
         Accepted for gensim scripts. They do not bear on what is learnt, and the loss is always
         computed.
@@ -154,9 +166,15 @@ class Word2Vec(Persistent):
         comment: str | None = None,
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
+        *,
+        init_vectors: KeyedVectors | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_interval: float = DEFAULT_INTERVAL,
         **unknown: Any,
     ) -> None:
-        refuse_unknown("Word2Vec", unknown)
+        refuse_unknown("Word2Vec", unknown, RENAMED_PARAMETERS)
+        if hashfxn is not hash or batch_words != 10_000:
+            logger.warning("hashfxn and batch_words have no effect in fastml; leave them out")
         if not isinstance(comment, str | None):
             raise TypeError(f"comment must be a string, not {type(comment).__name__}")
         if null_word:
@@ -177,6 +195,16 @@ class Word2Vec(Persistent):
         self._outputs = OutputLayer(self.vector_size)
         self._reader = CorpusReader()
         self._sampling: Sampling | None = None
+        if not isinstance(init_vectors, KeyedVectors | None):
+            raise TypeError(
+                "init_vectors must be a fastml KeyedVectors, such as another model's wv"
+            )
+        if init_vectors is not None:
+            self.wv._copy_from(init_vectors)  # checks their size before any text is read
+        self._init_vectors = init_vectors
+        self._checkpoint, self._checkpoint_interval = checkpoint, checkpoint_interval
+        if checkpoint is not None:
+            Checkpoint(checkpoint, checkpoint_interval)  # likewise
         if sentences is not None or corpus_file is not None:
             with self._reader.reading_once():
                 self.build_vocab(sentences, corpus_file, trim_rule=trim_rule)
@@ -253,7 +281,12 @@ class Word2Vec(Persistent):
             new = kept.take(np.flatnonzero([key not in known for key in kept.keys]))
             kept = Vocabulary(old.index_to_key + new.keys, np.append(counts, new.counts))
         require_room(len(kept.keys), settings)
+        n_old = len(old)
         self.wv._assign(kept.keys, grow_inputs(old._rows, len(kept.keys), settings), kept.counts)
+        if self._init_vectors is not None:
+            n_given = len(self.wv._copy_from(self._init_vectors, n_old))
+            level = logging.INFO if n_given or update else logging.WARNING
+            logger.log(level, "%d words start from init_vectors", n_given)
         if not update:
             self._outputs = OutputLayer(settings.vector_size)
             self.loss_history = []
@@ -278,13 +311,22 @@ class Word2Vec(Persistent):
         report_delay: float = 1.0,
         compute_loss: bool = False,
         callbacks: Iterable[CallbackAny2Vec] = (),
+        *,
+        checkpoint: PathLike | None = None,
+        checkpoint_interval: float | None = None,
     ) -> tuple[int, int]:
         """Train on a corpus, and return `(words trained on, words read)` over all epochs.
 
         `epochs`, `start_alpha` and `end_alpha` default to the model's, and replace them. The
         corpus's true size sets the rate's decay, so gensim's estimates (`total_examples`,
-        `total_words`, `word_count`) and queue settings are accepted and not needed.
+        `total_words`) and queue settings are accepted and not needed. A `checkpoint` serves one
+        call; the constructor's serves the first.
         """
+        if word_count:
+            raise ValueError("word_count is not supported; resume with checkpoint or start_alpha")
+        path = self._checkpoint if checkpoint is None else checkpoint
+        interval = self._checkpoint_interval if checkpoint_interval is None else checkpoint_interval
+        saver = None if path is None else Checkpoint(path, interval)
         settings = Settings.of(self, epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
         source = pick_source(corpus_iterable, corpus_file)
         callbacks = list(callbacks)
@@ -308,16 +350,9 @@ class Word2Vec(Persistent):
             settings.alpha,
             settings.min_alpha,
         )
-        self.running_training_loss, n_trained = 0.0, 0
-        for callback in callbacks:
-            callback.on_train_begin(self)
-        with training.progress:
-            for epoch in range(settings.epochs):
-                for callback in callbacks:
-                    callback.on_epoch_begin(self)
-                n_trained += self._train_epoch(training, epoch)
-                for callback in callbacks:
-                    callback.on_epoch_end(self)
+        self.running_training_loss = 0.0
+        n_trained = run_epochs(self, training, callbacks, saver)
+        self._checkpoint = None
         if not n_trained:
             logger.warning("nothing was trained: no word of %s is known and kept", corpus.name)
         self.train_count += 1
@@ -326,17 +361,30 @@ class Word2Vec(Persistent):
             callback.on_train_end(self)
         return n_trained, settings.epochs * corpus.n_words
 
-    def _train_epoch(self, training: Training, epoch: int) -> int:
+    @contextmanager
+    def _matrices(self) -> Iterator[list[Floats]]:
+        """Lend out the padded input, word and node rows, to be written to."""
         outputs = self._outputs
         outputs.words, outputs.nodes = as_padded(outputs.words), as_padded(outputs.nodes)
-        training.rates = Settings.of(self).alpha, Settings.of(self).min_alpha  # a callback's
-        with self.wv._training_rows() as inputs:
-            matrices = [inputs, outputs.words, outputs.nodes]
-            frozen = self.wv._frozen_rows()
-            totals = training.run_epoch(matrices, frozen, epoch, len(self.loss_history))
-        self.loss_history.append(totals.mean_loss)
-        self.running_training_loss += totals.loss
-        return totals.n_words
+        with self.wv._matrix.training() as inputs:
+            yield [inputs, outputs.words, outputs.nodes]
+
+    def predict_output_word(
+        self, context_words_list: Iterable[Key], topn: int = 10
+    ) -> list[tuple[Key, float]] | None:
+        """Return the likeliest centre words and their probabilities; None if no word is known.
+
+        They are a softmax over negative sampling's output rows.
+        """
+        if len(self.syn1neg) != len(self.wv) or not len(self.wv):
+            raise RuntimeError("predict_output_word needs a model trained with negative above 0")
+        if not (known := [word for word in context_words_list if word in self.wv]):
+            return None
+        scores = self.syn1neg @ (self.wv[known].sum(axis=0) / (len(known) if self.cbow_mean else 1))
+        odds = np.exp(scores - scores.max())
+        odds /= odds.sum()
+        best = top_k(scores, check_int("topn", topn, 0)).tolist()
+        return [(self.wv._key_at(index), float(odds[index])) for index in best]
 
     def get_latest_training_loss(self) -> float:
         """Return the summed loss of the latest `train` call so far."""
@@ -359,6 +407,15 @@ class Word2Vec(Persistent):
     @syn1.setter
     def syn1(self, rows: ArrayLike) -> None:
         self._outputs.assign("nodes", rows)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            moved = {name: f"use wv.{name}"} if hasattr(KeyedVectors, name) else {}
+            raise no_attribute(self, name, moved | MODEL)
+
+        def __getitem__(self, key: object) -> Any:
+            raise TypeError("vectors are in model.wv: use model.wv[word], and word in model.wv")
 
     def __repr__(self) -> str:
         return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"

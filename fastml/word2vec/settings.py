@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from fastml._runtime.checks import check_flag, check_float, check_int
-from fastml._runtime.threads import MAX_THREADS
+from fastml._runtime.threads import check_workers
 
 MAX_VECTOR_SIZE = 1 << 20
 MAX_WINDOW = 1 << 30
@@ -12,19 +12,10 @@ MAX_NEGATIVE = 100_000
 MAX_ALPHA = 10.0
 MAX_COUNT = (1 << 63) - 1
 
-GENSIM_3_NAMES = {"size": "vector_size", "iter": "epochs"}
-
 
 def default_alpha(hs: int) -> float:
     """Return the starting rate that suits the output layer; docs/benchmarks.md has the sweep."""
     return 0.025 if hs else 0.05
-
-
-def refuse_unknown(call: str, unknown: dict[str, Any]) -> None:
-    """Raise for a keyword that the call does not take, naming its successor if it has one."""
-    for name in unknown:
-        hint = f"; it is now called {GENSIM_3_NAMES[name]!r}" if name in GENSIM_3_NAMES else ""
-        raise TypeError(f"{call}() has no parameter {name!r}{hint}")
 
 
 def _optional_int(name: str, value: Any, low: int, high: int = MAX_COUNT) -> int | None:
@@ -59,7 +50,6 @@ class Settings:
         """Check the attributes of `model`. An override that is not None takes their place."""
         given = {field.name: getattr(model, field.name) for field in fields(cls)}
         given |= {name: value for name, value in overrides.items() if value is not None}
-        workers = None if given["workers"] == -1 else given["workers"]
         settings = cls(
             vector_size=check_int("vector_size", given["vector_size"], 1, MAX_VECTOR_SIZE),
             alpha=check_float("alpha", given["alpha"], 0, MAX_ALPHA),
@@ -74,7 +64,7 @@ class Settings:
             sample=check_float("sample", given["sample"] or 0, 0),
             epochs=check_int("epochs", given["epochs"], 1),
             seed=check_int("seed", given["seed"], 0, (1 << 64) - 1),
-            workers=_optional_int("workers", workers, 1, MAX_THREADS),
+            workers=check_workers(given["workers"]),
             min_count=check_int("min_count", given["min_count"], 0, MAX_COUNT),
             max_vocab_size=_optional_int("max_vocab_size", given["max_vocab_size"], 1),
             max_final_vocab=_optional_int("max_final_vocab", given["max_final_vocab"], 1),

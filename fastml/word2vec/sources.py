@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from fastml._runtime.files import PathLike, local
-from fastml.text.corpus import Corpus, Sentences, files_of
+from fastml.text.corpus import Corpus, Sentences, as_corpus, files_of
 
 Source = PathLike | Sentences
 
@@ -69,12 +69,12 @@ class CorpusReader:
         fingerprints = [_fingerprint(path) for path in paths or ()]
         if last is not None and fingerprints and fingerprints == self._fingerprints:
             return last
-        corpus = Corpus(source, n_threads)
+        corpus = as_corpus(source, n_threads)
         is_iterator = isinstance(source, Iterator)
         if not corpus.n_words:
             if last is not None and source is self._source:
                 return last
-            if paths is not None or is_iterator:
+            if paths is not None or is_iterator or corpus is source:
                 used_up = ", or it is an iterator that was used up" * is_iterator
                 raise ValueError(f"{corpus.name} is empty: it has no words{used_up}")
         self._source, self._fingerprints = source if is_iterator else None, fingerprints

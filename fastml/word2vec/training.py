@@ -1,7 +1,8 @@
 """Runs epochs: cuts the corpus into chunks, and hands them to threads."""
 
-import logging
+import operator
 import threading
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,11 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Floats
 from fastml._runtime.progress import Progress
-from fastml._runtime.threads import count_threads, run_tasks
-from fastml.text.corpus import SENTENCE_END, EncodedCorpus
+from fastml._runtime.threads import count_threads, run_in_order
+from fastml.text.encoded import SENTENCE_END, EncodedCorpus
 from fastml.word2vec._private import ThreadView
 from fastml.word2vec.sampling import Sampling
 from fastml.word2vec.settings import Settings
-
-logger = logging.getLogger("fastml")
 
 # Many chunks balance the threads; long ones spend less time in Python.
 CHUNKS_PER_EPOCH = 512
@@ -30,10 +29,10 @@ HOPELESS_SHARE, MIN_HOPELESS = 0.1, 50
 class Totals(NamedTuple):
     """What some training amounted to."""
 
-    loss: float
-    n_predictions: int
-    n_words: int
-    n_hopeless: int
+    loss: float = 0.0
+    n_predictions: int = 0
+    n_words: int = 0
+    n_hopeless: int = 0
 
     @property
     def mean_loss(self) -> float:
@@ -41,14 +40,28 @@ class Totals(NamedTuple):
         return self.loss / max(1, self.n_predictions)
 
 
+class Position(NamedTuple):
+    """How far one `train` call has come."""
+
+    epoch: int = 0
+    chunk: int = 0  # those before it in this epoch are done, and none after it is begun
+    totals: Totals = Totals()  # of this epoch
+    n_trained: int = 0  # in the epochs before
+
+
 class Training:
     """One `train` call."""
 
     def __init__(self, text: EncodedCorpus, sampling: Sampling, settings: Settings) -> None:
-        self._text, self._sampling, self._settings = text, sampling, settings
+        self.text, self._sampling, self.settings = text, sampling, settings
         self._chunk = min(max(text.length // CHUNKS_PER_EPOCH, MIN_CHUNK), MAX_CHUNK)
         # Known words to read on each side of a chunk, so that the windows at its edges are whole.
         self._margin = int(8 * (settings.window + 4) / max(sampling.survival_rate, 1e-3))
+        starts = np.arange(0, text.length, self._chunk)
+        place_in_stripe = np.arange(len(starts)) % -(-len(starts) // STRIPES)
+        self.starts = starts[np.argsort(place_in_stripe, kind="stable")]
+        self._stops = np.minimum(self.starts + self._chunk, text.length)
+        self._tokens_before = np.append(0, np.cumsum(self._stops - self.starts))
         self.rates = settings.alpha, settings.min_alpha
         self.progress = Progress("training", settings.epochs * text.length, "tokens")
 
@@ -59,44 +72,50 @@ class Training:
         """Return a chunk with its margins, and the length of the first margin."""
         width = 256
         while True:
-            low, high = max(0, start - width), min(self._text.length, stop + width)
-            tokens = self._text.read(low, high)
+            low, high = max(0, start - width), min(self.text.length, stop + width)
+            tokens = self.text.read(low, high)
             before, inside, after = start - low, tokens[start - low : stop - low], stop - low - 1
             is_whole = low == 0 or self._is_enough(tokens[:before])
             if (is_whole and self._is_enough(tokens[after:])) or inside.max() < 0:
                 return tokens, before
             width *= 4
 
-    def run_epoch(
+    def skip_to(self, position: Position) -> None:
+        """Count the work before a resumed position as done."""
+        self.progress.skip(position.epoch * self.text.length + self._tokens_before[position.chunk])
+
+    def advance(
         self,
         matrices: list[Floats],
         frozen: NDArray[np.uint8] | None,
-        epoch: int,
+        position: Position,
         epochs_before: int,
-    ) -> Totals:
-        """Train the padded input, word and node matrices on every token once.
+        should_pause: Callable[[], bool],
+    ) -> Position:
+        """Train the padded input, word and node matrices to the epoch's end, or to a pause.
 
-        `epoch` counts within this call, and `epochs_before` over the model's life.
+        `epochs_before` counts over the model's life.
         """
         self._sampling.check_shapes(matrices)
-        settings, length = self._settings, self._text.length
-        starts = np.arange(0, length, self._chunk)
-        starts = starts[
-            np.argsort(np.arange(len(starts)) % -(-len(starts) // STRIPES), kind="stable")
-        ]
-        stops = np.minimum(starts + self._chunk, length)
-        done = (epoch + np.append(0, np.cumsum(stops - starts)) / length) / settings.epochs
+        settings, length, epoch = self.settings, self.text.length, position.epoch
+        done = (epoch + self._tokens_before / length) / settings.epochs
         rates = self.rates[0] + (min(self.rates) - self.rates[0]) * done
-        n_threads = min(count_threads(settings.workers), len(starts))
+        n_threads = min(count_threads(settings.workers), len(self.starts))
         n_private = self._sampling.private_rows(settings.epochs * length, n_threads)
         views: dict[int, ThreadView] = {}
+
+        def chunks() -> Iterator[int]:
+            for i in range(first, len(self.starts)):
+                if i > first and should_pause():
+                    return
+                yield i
 
         def train(i: int) -> Totals:
             thread = threading.get_ident()
             if thread not in views:
                 views[thread] = ThreadView(matrices, n_private, n_threads, frozen)
-            size = int(stops[i] - starts[i])
-            tokens, margin = self._read(int(starts[i]), int(stops[i]))
+            size = int(self._stops[i] - self.starts[i])
+            tokens, margin = self._read(int(self.starts[i]), int(self._stops[i]))
             stream = epochs_before << 32 | i
             totals = Totals(
                 *self._sampling.kernel.train(
@@ -111,11 +130,15 @@ class Training:
             self.progress.advance(size, f"epoch {epoch + 1}, loss {totals.mean_loss:.3f}")
             return totals
 
+        def count(part: Totals) -> None:
+            nonlocal position
+            totals = Totals(*map(operator.add, position.totals, part))
+            position = position._replace(chunk=position.chunk + 1, totals=totals)
+
+        first = position.chunk
         try:
-            parts = run_tasks(train, range(len(starts)), n_threads)
+            run_in_order(train, chunks(), count, n_threads)
         finally:
             for view in views.values():
                 view.merge_all()
-        totals = Totals(*map(sum, zip(*parts, strict=True)))
-        logger.info("epoch %d of %d: loss %.4f", epoch + 1, settings.epochs, totals.mean_loss)
-        return totals
+        return position

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Floats
 from fastml._runtime.files import PathLike
-from fastml._runtime.threads import count_threads, run_tasks, spans
+from fastml._runtime.threads import count_threads, run_in_order, spans
 from fastml.text._table import pack_keys
 from fastml.text.corpus import Key
 from fastml.text.files import lines_of
@@ -46,10 +46,7 @@ def write_vectors(
         return format_rows(text, ends, np.ascontiguousarray(rows[indices]), binary)
 
     batches = spans(len(order), max(1, BATCH_VALUES // rows.shape[1]))
-    n_threads = count_threads()
-    for round_ in spans(len(batches), 4 * n_threads):
-        for text in run_tasks(format_batch, batches[round_], n_threads):
-            file.write(text.data)
+    run_in_order(format_batch, batches, lambda text: file.write(text.data), count_threads())
 
 
 def write_values(file: BinaryIO, names: Iterable[str], values: Iterable[object]) -> None:
@@ -63,7 +60,7 @@ def read_counts(path: PathLike) -> dict[Key, int]:
     for number, line in enumerate(lines_of(path), 1):
         if not (fields := list(filter(None, SEPARATOR.split(line)))):
             continue
-        if len(fields) != 2 or not fields[1].isdecimal():
+        if len(fields) != 2 or not (fields[1].isdecimal() and len(fields[1]) < 19):
             raise ValueError(
                 f"{path}, line {number}: expected a word and its count, not {line!r:.60}"
             )

@@ -1,9 +1,13 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastml._neighbors._scan import top_k
-from fastml._neighbors.cosine import cosine_scores, unit
+from fastml import thread_limit
+from fastml._neighbors import cosine
+from fastml._neighbors._top import top_k
+from fastml._neighbors.compact import CompactRows
+from fastml._neighbors.cosine import cosine_scores, nearest, nearest_to_each, unit
 
 
 @given(st.integers(0, 70), st.integers(1, 70), st.integers(0, 3))
@@ -22,7 +26,49 @@ def test_cosines_across_batches():
 
 
 @given(st.lists(st.sampled_from([np.nan, -np.inf, -1, 0, 0.5, 2, np.inf])), st.integers(0, 12))
-def test_top_k_is_a_stable_sort_without_nans(values, k):
+def test_top_k_is_a_stable_sort_of_what_counts(isa, values, k):
     scores = np.array(values, np.float32)
     order = np.argsort(-scores, kind="stable")
-    assert top_k(scores, k).tolist() == order[~np.isnan(scores[order])][:k].tolist()
+    assert top_k(scores, k).tolist() == order[scores[order] > -np.inf][:k].tolist()
+
+
+def awkward_rows(random, n_rows, dim):
+    """Near ties, exact ties, zeros, one-hot rows, and lengths at both ends of float32's range."""
+    rows = random.normal(size=(n_rows, dim))
+    rows[:40] = rows[0] + 10.0 ** random.integers(-8, 0, (40, 1)) * rows[:40]
+    rows[40:45], rows[45:48], rows[48:50, 1:] = rows[0], 0, 0
+    rows[50:60] = rows[0] * 10.0 ** np.linspace(-30, 30, 10)[:, None]
+    return random.permutation(rows).astype(np.float32), unit(rows[0].astype(np.float32))
+
+
+@given(st.integers(1, 130), st.integers(1, 70), st.integers(0, 99))
+def test_the_compact_scan_is_exactly_the_full_one(isa, dim, k, start):
+    random = np.random.default_rng(dim)
+    rows, query = awkward_rows(random, 1500, dim)
+    compact, span = CompactRows(rows), slice(start, None)
+    for asked in query, unit(random.normal(size=dim).astype(np.float32)), 0 * query:
+        np.testing.assert_equal(compact.nearest(asked, k, span), nearest(rows[span], asked, k))
+
+
+@pytest.mark.parametrize("dim", [300, 70_000])
+def test_the_bound_holds_where_every_rounding_goes_one_way(isa, dim):
+    """Each small value is just under a half step, so its code is 0 and the error is greatest."""
+    rows = np.zeros((32, dim), np.float32)
+    rows[:, 0], rows[:, 1 : dim // 2], rows[17, 1:], rows[3] = 127, 0.51, 0.499, -1
+    query = unit(np.append(0, np.ones(dim - 1)).astype(np.float32))
+    assert CompactRows(rows).nearest(query, 1, slice(None))[0].tolist() == [17]
+    assert CompactRows(rows).nearest(-query, 1, slice(None))[0].tolist() == [3]
+
+
+@given(st.integers(0, 90), st.integers(0, 20), st.integers(0, 30), st.integers(1, 4))
+def test_a_batch_matches_numpy(monkeypatch, n_rows, n_queries, k, n_threads):
+    monkeypatch.setattr(cosine, "BLOCK_QUERIES", 7)
+    monkeypatch.setattr(cosine, "BLOCK_ROWS", 8)
+    random = np.random.default_rng(n_rows)
+    rows, queries = (random.normal(size=(n, 9)).astype(np.float32) for n in (n_rows, n_queries))
+    expected = unit(queries) @ unit(rows).T
+    with thread_limit(n_threads):
+        indices, scores = nearest_to_each(rows, unit(queries), k)
+    if n_queries:
+        np.testing.assert_allclose(scores, -np.sort(-expected)[:, :k], atol=1e-6)
+        np.testing.assert_allclose(scores, np.take_along_axis(expected, indices, 1), atol=1e-6)

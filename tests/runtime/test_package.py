@@ -29,7 +29,7 @@ def test_imports_are_lazy(tmp_path):
 
 
 def test_every_public_name_imports():
-    assert all(callable(getattr(fastml, name)) for name in fastml.__all__)
+    assert all(getattr(fastml, name) for name in fastml.__all__)
 
 
 @pytest.mark.parametrize("name", available_isas())

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from fastml import LineSentence, PathLineSentences, Text8Corpus, Word2Vec
 from fastml.text import files, vocabulary
-from fastml.text.corpus import Corpus, EncodedCorpus
+from fastml.text.corpus import Corpus
+from fastml.text.encoded import EncodedCorpus
 from fastml.text.vocabulary import count_words
 
 from ..corpora import assert_same_model
@@ -34,6 +35,7 @@ def sentences_of(corpus, n_threads=2):
     for row in text.read(0, text.length).tolist():
         found.append([]) if row == -1 else found[-1].append(keys[row])
     assert found.pop() == []
+    assert found == list(corpus)
     return found
 
 
@@ -42,7 +44,7 @@ def test_files_split_as_python_does_wherever_the_pieces_are_cut(tmp_path, monkey
     monkeypatch.setattr(files, "PIECE_BYTES", size)
     (tmp_path / "text").write_bytes(text.encode())
     expected = [line.split() for line in re.split("[\r\n]", text) if line.split()]
-    corpus = Corpus(tmp_path / "text", 3)
+    corpus = Corpus(tmp_path / "text", workers=3, check_segmented=False)
     assert sentences_of(corpus) == expected
     assert (corpus.n_sentences, corpus.n_words) == (len(expected), len(text.split()))
     assert list(LineSentence(tmp_path / "text")) == expected
@@ -53,13 +55,15 @@ def test_only_whitespace_splits(tmp_path):
     text = " ".join(f"a{chr(code)}b" for code in codes)
     (tmp_path / "text").write_bytes(text.encode())
     assert [
-        w for words in sentences_of(Corpus(tmp_path / "text", 2)) for w in words
+        w for words in sentences_of(Corpus(tmp_path / "text", workers=2)) for w in words
     ] == text.split()
 
 
 @given(st.lists(st.lists(st.text(max_size=12) | st.integers(-(2**63), 2**63 - 1), max_size=5)))
 def test_an_iterable_keeps_any_token(sentences):
-    assert sentences_of(Corpus(sentences, 1)) == [words for words in sentences if words]
+    assert sentences_of(Corpus(sentences, check_segmented=False)) == [
+        words for words in sentences if words
+    ]
 
 
 @pytest.mark.parametrize("budget", [1 << 30, 1 << 20])
@@ -71,7 +75,7 @@ def test_counts_are_exact_across_many_blocks(tmp_path, monkeypatch, budget, n_th
     (tmp_path / "text").write_text(" ".join(words))
     expected = [(word, count) for word, count in Counter(words).items() if count > 1]
     for source in tmp_path / "text", [words]:
-        corpus = Corpus(source, n_threads)
+        corpus = Corpus(source, workers=n_threads)
         assert corpus.n_blocks > 3
         assert list(zip(*count_words(corpus, 2, n_threads), strict=True)) == expected
 
@@ -106,7 +110,7 @@ def test_invalid_text_is_placed_on_its_line(tmp_path, monkeypatch, bad, line, en
     monkeypatch.setattr(files, "PIECE_BYTES", 101)
     good = "好 good words".encode() + end
     (tmp_path / "bad.txt").write_bytes(good * (line - 1) + b"x" + bad + good * 50 + b"\xfe")
-    for read in lambda path: Corpus(path, 4), lambda path: list(LineSentence(path)):
+    for read in lambda path: Corpus(path, workers=4), lambda path: list(LineSentence(path)):
         with pytest.raises(ValueError, match=rf"bad\.txt, line {line}: .*UTF-8"):
             read(tmp_path / "bad.txt")
 
@@ -115,13 +119,13 @@ def test_invalid_text_is_placed_on_its_line(tmp_path, monkeypatch, bad, line, en
 def test_a_cut_archive_is_named(corpus_file, tmp_path, name):
     (tmp_path / name).write_bytes(VARIANTS[name](corpus_file.read_text())[:-50])
     with pytest.raises(OSError, match=f"{name} is damaged"):
-        Corpus(tmp_path / name, 2)
+        Corpus(tmp_path / name, workers=2)
 
 
 def test_a_file_without_whitespace_is_refused(tmp_path):
     (tmp_path / "text").write_bytes(b"x" * 30_000_000)
     with pytest.raises(ValueError, match="without whitespace"):
-        Corpus(tmp_path / "text", 2)
+        Corpus(tmp_path / "text", workers=2)
 
 
 def test_the_readers(tmp_path):
@@ -132,7 +136,9 @@ def test_the_readers(tmp_path):
     assert list(LineSentence(io.BytesIO(b"\xef\xbb\xbfa b\n"))) == [["a", "b"]]
     assert list(Text8Corpus(tmp_path / "2")) == [["f"]]
     folder = PathLineSentences(tmp_path)
-    assert list(folder) == sentences_of(Corpus(folder, 2)) == [list("abc"), list("de"), ["f"]]
+    assert (
+        list(folder) == sentences_of(Corpus(folder, workers=2)) == [list("abc"), list("de"), ["f"]]
+    )
 
 
 def test_a_subclass_of_a_reader_is_iterated(tmp_path):
@@ -141,4 +147,4 @@ def test_a_subclass_of_a_reader_is_iterated(tmp_path):
             return ([word.upper() for word in words] for words in super().__iter__())
 
     (tmp_path / "text").write_text("a b")
-    assert sentences_of(Corpus(Shouting(tmp_path / "text"), 1)) == [["A", "B"]]
+    assert sentences_of(Corpus(Shouting(tmp_path / "text"), workers=1)) == [["A", "B"]]

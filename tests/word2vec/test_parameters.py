@@ -95,7 +95,8 @@ def test_a_gensim_3_parameter_names_its_successor(old, new):
         ({"sentences": TEXT, "corpus_file": "a"}, TypeError, "not both"),
         ({"corpus_file": TEXT}, TypeError, "must be a path"),
         ({"corpus_file": "missing.txt"}, FileNotFoundError, "missing.txt"),
-        ({"corpus_file": "."}, IsADirectoryError, "'.'"),
+        ({"corpus_file": "missing*.txt"}, FileNotFoundError, "no file in or matching"),
+        ({"sentences": TEXT, "init_vectors": {"a": [1]}}, TypeError, "init_vectors"),
     ],
 )
 def test_a_bad_corpus_is_explained(arguments, error, message):
@@ -120,3 +121,30 @@ def test_calls_out_of_order():
         Word2Vec().train(TEXT)
     with pytest.raises(RuntimeError, match="no vocabulary to update"):
         Word2Vec().build_vocab(TEXT, update=True)
+
+
+@pytest.mark.parametrize(
+    ("use", "advice"),
+    [
+        (lambda model: model.most_similar("a"), "use wv.most_similar"),
+        (lambda model: model["a"], r"model.wv\[word\]"),
+        (lambda model: "a" in model, "word in model.wv"),
+        (lambda model: model.iter, "use epochs"),
+        (lambda model: model.init_sims(), "leave the call out"),
+        (lambda model: model.save("model", separately=[]), "leave it out"),
+        (lambda model: model.train(TEXT, word_count=5), "checkpoint"),
+        (lambda model: model.wv.most_similar("a", indexer=object()), "exact"),
+    ],
+)
+def test_what_is_absent_says_what_to_do(use, advice):
+    with pytest.raises((AttributeError, TypeError, ValueError), match=advice):
+        use(Word2Vec(TEXT))
+
+
+def test_counts_pass_2_to_the_32(tmp_path):
+    model = Word2Vec(hs=1)
+    model.build_vocab_from_freq({"a": 2**32 - 1, "b": 2**40})
+    model.build_vocab(TEXT, update=True)
+    model.train(TEXT)
+    model.save(tmp_path / "model")
+    assert Word2Vec.load(tmp_path / "model").wv.expandos["count"].tolist() == [2**40 + 4, 2**32 + 4]

@@ -94,7 +94,7 @@ def test_right_checksums_do_not_let_wrong_shapes_in(tiny, tmp_path, name, change
 def test_other_files_are_explained(tiny, tmp_path, monkeypatch):
     path = tmp_path / "file"
     path.write_bytes(pickle.dumps(list(range(20))))
-    with pytest.raises(ValueError, match="pickle"):
+    with pytest.raises(ValueError, match=r"pickle.*load_word2vec_format"):
         fastml.load(path)
     safetensors.numpy.save_file({"a": np.ones(2)}, path)
     with pytest.raises(ValueError, match="not a fastml model"):
@@ -148,3 +148,21 @@ def test_a_file_of_format_1_opens_whole(mmap):
     assert model.raw_vocab == {key: model.wv.get_vecattr(key, "count") for key in ("a", "中", 7)}
     assert (model.syn1neg.tolist(), model.syn1.tolist()) == ([[0.25] * 2] * 3, [[-0.5] * 2] * 2)
     assert model.train([["a", 7]]) == (4, 4)
+
+
+def test_a_mapped_file_answers_without_listing_its_keys(tiny, tmp_path):
+    tiny.wv.set_vecattr("a", "tag", "article")
+    tiny.wv.save(tmp_path / "vectors")
+    wv = KeyedVectors.load(tmp_path / "vectors", mmap=True)
+    assert [wv.get_index(key) for key in tiny.wv.index_to_key] == [0, 1, 2, 3, 4]
+    assert ("b" in wv, 1.5 in wv, len(wv), wv.get_vecattr("a", "tag")) == (
+        False,
+        False,
+        5,
+        "article",
+    )
+    assert wv.most_similar("中") == tiny.wv.most_similar("中")
+    assert not wv._keys
+    assert not wv.vectors.flags.writeable
+    wv["b"] = [1, 2, 3]
+    assert wv.index_to_key == [*tiny.wv.index_to_key, "b"]

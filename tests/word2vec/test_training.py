@@ -11,7 +11,7 @@ import pytest
 
 import fastml
 from fastml import CallbackAny2Vec, LineSentence, Word2Vec
-from fastml.text import corpus
+from fastml.text import corpus, encoded
 from fastml.word2vec import sampling
 
 from ..corpora import MODES, assert_same_model, purity, topic_sentences, write_lines
@@ -52,6 +52,7 @@ def test_every_way_in_gives_the_same_bits(sentences, corpus_file):
     expected = Word2Vec(sentences, **SMALL)
     for given in (
         {"corpus_file": corpus_file},
+        {"sentences": fastml.Corpus(corpus_file)},
         {"corpus_file": str(corpus_file)},
         {"sentences": LineSentence(corpus_file)},
         {"sentences": (iter(words) for words in sentences)},
@@ -64,7 +65,7 @@ def test_every_way_in_gives_the_same_bits(sentences, corpus_file):
 def test_a_spilled_corpus_gives_the_same_bits(sentences, monkeypatch):
     expected = Word2Vec(sentences, **SMALL)
     monkeypatch.setattr(corpus, "CORPUS_BUDGET", 0)
-    monkeypatch.setattr(corpus, "ROWS_BUDGET", 0)
+    monkeypatch.setattr(encoded, "ROWS_BUDGET", 0)
     assert_same_model(Word2Vec(sentences, **SMALL), expected)
 
 
@@ -322,3 +323,27 @@ def test_windows_are_whole_among_mostly_unknown_words():
     text = [[i if i % 100 else "known" for i in range(100_000)]]
     model = Word2Vec(text, sg=1, sample=0, shrink_windows=False, epochs=1, vector_size=1)
     assert n_predictions(model) == sum(2 * (1000 - apart) for apart in range(1, 6))
+
+
+def test_a_warm_start(sentences):
+    given = Word2Vec(
+        [words for words in sentences if words[0][0] < "e"], vector_size=24, sample=0
+    ).wv
+    model = Word2Vec(vector_size=24, init_vectors=given, sample=0)
+    model.build_vocab(sentences)
+    np.testing.assert_array_equal(model.wv[given.index_to_key], given.vectors)
+    model.train(sentences)
+    assert purity(model.wv) > 0.98
+    assert np.mean([model.wv.distances(given[key], [key]) for key in given.index_to_key]) < 0.2
+    with pytest.raises(ValueError, match="24 dimensions, and vector_size is 100"):
+        Word2Vec(init_vectors=given)
+
+
+def test_vectors_taken_from_a_file_are_frozen(sentences, tmp_path):
+    (tmp_path / "given").write_text("2 2\nb3 1 2\nunknown 3 4\n")
+    model = Word2Vec(vector_size=2)
+    model.build_vocab(sentences)
+    model.wv.intersect_word2vec_format(tmp_path / "given")
+    model.train(sentences)
+    assert model.wv["b3"].tolist() == [1, 2]
+    assert "unknown" not in model.wv

@@ -1,0 +1,97 @@
+"""Saves a training run as it goes, and takes it up again."""
+
+import hashlib
+import logging
+import os
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from fastml._runtime.checks import check_float
+from fastml._runtime.files import PathLike, check_writable, is_stream, local, remove_abandoned
+from fastml._runtime.model_file import checksum_of, read_model, write_model
+from fastml._runtime.pauses import Pauses
+from fastml._runtime.persistence import loading
+from fastml._runtime.threads import count_threads
+from fastml.word2vec.training import Position, Totals, Training
+
+if TYPE_CHECKING:
+    from fastml.word2vec.model import Word2Vec
+
+logger = logging.getLogger("fastml")
+
+DEFAULT_INTERVAL = 300.0  # seconds: the most work that a crash loses, against time spent saving
+REPLACED = ("alpha", "min_alpha", "running_training_loss")  # a run and its callbacks change these
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+
+
+class Checkpoint:
+    """A model file that also says which run it belongs to, and how far that had come."""
+
+    def __init__(self, path: PathLike, interval: float) -> None:
+        self._path = local(path)
+        check_writable(self._path)
+        if is_stream(self._path):
+            raise ValueError(f"the checkpoint {self._path} must be an ordinary file")
+        self.pauses = Pauses(check_float("checkpoint_interval", interval, 0))
+        self._saved: dict[str, Any] | None = None
+        if os.path.exists(self._path):
+            with loading(self._path):
+                self._saved = read_model(self._path, "r")[1].parameters.get("checkpoint")
+                if not isinstance(self._saved, dict):
+                    raise ValueError("it is a model and not a checkpoint; name another file")
+
+    def identify(self, model: "Word2Vec", training: Training) -> None:
+        """Describe the run that is about to start, and refuse a checkpoint of any other."""
+        settings, arrays = asdict(training.settings), model._state().arrays
+        n_threads = count_threads(settings.pop("workers"))
+        self._run = settings | {
+            "corpus": _digest(training.text.checksums(n_threads)),
+            "vocabulary": _digest([checksum_of(arrays[name]) for name in ("key_text", "key_ends")]),
+            "word counts": _digest(checksum_of(model.wv._counts())),
+            "starting vectors": _digest(
+                [
+                    checksum_of(arrays[n])
+                    for n in ("vectors", "output_words", "output_nodes", "locks")
+                ]
+            ),
+            "schedule": _digest([len(model.loss_history), checksum_of(training.starts)]),
+        }
+        remove_abandoned(self._path)
+        if self._saved is None:
+            return
+        theirs = self._saved.get("run", {})
+        for name, value in self._run.items():
+            if theirs.get(name) != value:
+                detail = f" ({theirs.get(name)}, not {value})" if name in settings else ""
+                raise ValueError(
+                    f"the checkpoint {self._path} is of another run: they differ in {name}"
+                    f"{detail}. Delete it to start again, or name another file"
+                )
+
+    def resume(self, model: "Word2Vec") -> Position:
+        """Put the model where the saved run was, if there is one, and return that place."""
+        if self._saved is None:
+            return Position()
+        with loading(self._path), model._matrices() as (inputs, words, nodes):
+            into = {"vectors": inputs, "output_words": words, "output_nodes": nodes}
+            state = read_model(self._path, None, into)[1]
+            saved = state.parameters["checkpoint"]
+            model.loss_history = state.arrays["losses"].tolist()
+            model.wv.vectors_lockf = state.arrays["locks"]
+            vars(model).update({name: float(saved[name]) for name in REPLACED})
+            epoch, chunk, totals, n_trained = saved["position"]
+            position = Position(int(epoch), int(chunk), Totals(*totals), int(n_trained))
+        logger.info("resuming from %s, after %d epochs and %d chunks", self._path, epoch, chunk)
+        return position
+
+    def save(self, model: "Word2Vec", position: Position) -> None:
+        """Replace the checkpoint, then let any signal that was held take effect."""
+        state = model._whole_state()
+        replaced = {name: float(getattr(model, name)) for name in REPLACED}
+        state.parameters["checkpoint"] = {"run": self._run, "position": position, **replaced}
+        write_model(self._path, "Word2Vec", state)
+        logger.info("saved the checkpoint %s", self._path)
+        self.pauses.carry_on()

@@ -1,0 +1,62 @@
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import fastml
+
+ROYAL = "5 3\nman 1 0 0\nking 1 0 1\nwoman 0 1 0\nqueen 0 1 1\napple -1 -1 0\n"
+
+
+@pytest.fixture(autouse=True)
+def vectors(tmp_path):
+    (tmp_path / "royal.txt").write_text(ROYAL)
+
+
+def test_neighbours(run):
+    expected = "man\tking\t0.7071\nqueen\twoman\t0.7071\n"
+    assert run("neighbours royal.txt man queen -topn 1") == expected
+    assert run("neighbors royal.txt -topn 1", input="man\nqueen\n") == expected
+    assert "'pear' has no vector" in run("neighbours royal.txt man pear", fails=True)
+
+
+def test_analogy(run):
+    assert run("analogy royal.txt man king woman -topn 1").startswith("man king woman\tqueen\t0.9")
+    assert "each query is 3 words" in run("analogy royal.txt man king", fails=True)
+
+
+def test_evaluate(run):
+    Path("questions").write_text(": royal\nman king woman queen\nman king woman apple\nman a b c\n")
+    Path("pairs").write_text("man,king,9\nman,woman,5\nman,apple,1\nman,pear,1\n")
+    output = run("evaluate royal.txt -analogies questions -pairs pairs")
+    assert "royal\t50.0% (1 of 2)" in output
+    assert "Spearman 1.0000\tPearson 1.0000\t25.0%" in output
+
+
+def test_converting_through_every_format(run):
+    steps = ["royal.txt", "a.bin.gz", "b.fastml", "c.glove", "d.txt"]
+    for source, target in pairwise(steps):
+        run(f"convert {source} {target}" + " -to glove" * (target == "c.glove"))
+    assert Path("d.txt").read_text() == ROYAL
+    assert Path("c.glove").read_text() == ROYAL.removeprefix("5 3\n")
+    assert len(fastml.load("b.fastml")) == 5
+    assert "would replace" in run("convert d.txt d.txt", fails=True)
+
+
+def test_phrases(run):
+    Path("raw").write_text("".join(f"Bank of America, {word}!\n" for word in "uvwxyz"))
+    flags = "-tokenizer words -connectors english -min-count 2 -threshold 1"
+    run(f"phrases -train raw -output out -save-phrases list {flags}")
+    assert Path("out").read_text() == "".join(f"bank_of_america {word}\n" for word in "uvwxyz")
+    assert Path("list").read_text() == f"bank_of_america {4 / 36 * 15:.6g}\n"
+
+
+def test_training_on_raw_text(run):
+    Path("own_segmenter.py").write_text("def cut(line):\n    return [line[:2], line[2:]]\n")
+    for name in "a.raw", "b.raw":
+        Path(name).write_text("今天天气很好，我们去公园。\n" * 3, "gbk")  # noqa: RUF001
+    line = "word2vec -train '*.raw' -encoding gbk -output out -size 3 -sample 0 -cache-dir cache"
+    assert "-tokenizer" in run(line, fails=True)
+    assert "installed module:function" in run(f"{line} -tokenizer absent:cut", fails=True)
+    run(f"{line} -tokenizer own_segmenter:cut -init-vectors royal.txt")
+    assert "今天" in fastml.KeyedVectors.load_word2vec_format("out")
