@@ -21,7 +21,7 @@ from fastml._runtime.files import replacing
 from fastml._runtime.threads import count_threads, run_tasks
 
 N_FILES, SENTENCE, BATCH = 100, 20, 500_000
-EXPONENT, OFFSET = 1.35, 12  # about ten million distinct words in a billion tokens
+EXPONENT, OFFSET = 1.35, 12  # in a billion tokens, 1.4 million words occur five times
 
 
 def generate(path: Path, n_tokens: int, seed: int) -> None:
