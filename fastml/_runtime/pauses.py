@@ -28,14 +28,11 @@ class Pauses:
         return self
 
     def __exit__(self, error_type: object = None, *_: object) -> None:
-        self._let_go()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
         held, self._held = self._held, None
         if held is not None and error_type is None:
             signal.raise_signal(held)
-
-    def _let_go(self) -> None:
-        for number, handler in list(self._handlers.items()):
-            signal.signal(number, handler)
 
     def _hold(self, number: int, _: object) -> None:
         self._held = number

@@ -31,6 +31,20 @@ ENGLISH_CONNECTOR_WORDS = frozenset(
 PASSAGES_PER_ROUND = 32  # more keep more threads busy, at about 6 MB each
 
 
+def _passing_rules(
+    model: "Phrases | FrozenPhrases",
+    text: NDArray[np.uint8],
+    lengths: NDArray[np.int64],
+    scores: NDArray[np.float64],
+    passes: NDArray[np.bool],
+) -> Rules:
+    """Keep the packed rules that `passes` marks."""
+    text, ends = text[np.repeat(passes, lengths)], np.cumsum(lengths[passes])
+    return Rules(
+        text, ends, scores[passes], Grammar(model.delimiter, model.connector_words, text, ends)
+    )
+
+
 class _Counts(Mapping[str, int]):
     """A read-only view of the counts."""
 
@@ -201,10 +215,8 @@ class Phrases(Joiner):
             found = np.concatenate(rows)
             scores = self._score(found[:, 1:]).astype(np.float64)
             passes = scores > threshold
-            text = np.concatenate(texts)[np.repeat(passes, found[:, 0])]
-            ends = np.cumsum(found[passes, 0])
-            grammar = Grammar(self.delimiter, self.connector_words, text, ends)
-            self._found = criteria, Rules(text, ends, scores[passes], grammar)
+            rules = _passing_rules(self, np.concatenate(texts), found[:, 0], scores, passes)
+            self._found = criteria, rules
         return self._found[1]
 
     def freeze(self) -> "FrozenPhrases":
@@ -258,13 +270,9 @@ class FrozenPhrases(Joiner):
     def _rules(self) -> Rules:
         if self._made_for != self.threshold:
             text, ends, scores, _ = self._all
-            passes, lengths = scores > self.threshold, np.diff(ends, prepend=0)
-            text, ends = text[np.repeat(passes, lengths)], np.cumsum(lengths[passes])
-            grammar = Grammar(self.delimiter, self.connector_words, text, ends)
-            self._passing, self._made_for = (
-                Rules(text, ends, scores[passes], grammar),
-                self.threshold,
-            )
+            lengths = np.diff(ends, prepend=0)
+            self._passing = _passing_rules(self, text, lengths, scores, scores > self.threshold)
+            self._made_for = self.threshold
         return self._passing
 
     @property

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from fastml._runtime.files import PathLike, local
+from fastml._runtime.files import PathLike
 from fastml.text.corpus import Corpus, Sentences, as_corpus, files_of
 
 Source = PathLike | Sentences
@@ -33,7 +33,7 @@ def pick_source(sentences: Sentences | None, corpus_file: PathLike | None) -> So
 def _fingerprint(path: PathLike) -> tuple[object, ...]:
     if "://" in os.fspath(path):
         return (path,)
-    status = os.stat(local(path))
+    status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):  # a pipe, which can be read only once
         return status.st_dev, status.st_ino
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
