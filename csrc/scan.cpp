@@ -1,4 +1,4 @@
-// Scores of one query against many rows.
+// Scores of queries against many rows.
 #include "simd.h"
 #include "tiles.h"
 
@@ -59,6 +59,67 @@ void coded_scores(const CodedRows* rows, const int16_t* query, float margin, flo
   }
 }
 
+void code_directions(const Rows* rows, float length, int16_t* codes, int32_t* biases) {
+  constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it leaves an integer in the low bits
+  const int64_t dim = rows->dim, whole = dim / kLanes * kLanes;
+  for (int64_t i = 0; i < rows->count; ++i, codes += dim + dim % 2) {
+    const float* row = rows->data + i * rows->stride;
+    Floats squares = {};
+    for (int64_t j = 0; j < whole; j += kLanes) squares += load(row + j) * load(row + j);
+    float square = sum(squares);
+    for (int64_t j = whole; j < dim; ++j) square += row[j] * row[j];
+    const bool is_safe = square > 1e-25f && square < 1e25f;
+    biases[i] = is_safe || square == 0 ? 0 : INT32_MAX;
+    if (!is_safe) {
+      __builtin_memset(codes, 0, dim * sizeof(int16_t));
+      continue;
+    }
+    const float scale = length / __builtin_sqrtf(square);
+    for (int64_t j = 0; j < dim; ++j) {
+      const float rounded = row[j] * scale + kRounder;
+      int32_t bits;
+      __builtin_memcpy(&bits, &rounded, sizeof bits);
+      codes[j] = bits;
+    }
+  }
+}
+
+int64_t screen(const Screen* given, Hit* hits) {
+  constexpr int kVectors = kPanel / kLanes, kRows = kScreenRows / kVectors;
+  const Screen job = *given;
+  int64_t n_hits = 0;
+  for (int64_t first = 0; first < job.count; first += kRows) {
+    const int32_t* rows = job.rows + first * job.n_pairs;
+    Ints sums[kRows * kVectors];
+    unroll<kRows * kVectors>(
+        [&](auto i) FASTML_LAMBDA { sums[i] = splat(job.biases[first + i / kVectors]); });
+    for (int64_t pair = 0; pair < job.n_pairs; ++pair) {
+      Ints queries[kVectors];
+      unroll<kVectors>(
+          [&](auto v) FASTML_LAMBDA { queries[v] = load(job.panel + pair * kPanel + v * kLanes); });
+      unroll<kRows>([&](auto r) FASTML_LAMBDA {
+        const Ints row = splat(rows[r * job.n_pairs + pair]);
+        unroll<kVectors>([&](auto v) FASTML_LAMBDA {
+          Ints& total = sums[r * kVectors + v];
+          total = in_register(total + multiply_pairs(row, queries[v]));
+        });
+      });
+    }
+    Ints above = {};
+    unroll<kRows * kVectors>(
+        [&](auto i) FASTML_LAMBDA { above |= sums[i] > load(job.floors + i % kVectors * kLanes); });
+    if (!any(above)) continue;
+    int32_t products[kRows * kPanel];
+    unroll<kRows * kVectors>([&](auto i) FASTML_LAMBDA { store(products + i * kLanes, sums[i]); });
+    for (int32_t i = 0; i < kRows * kPanel && first + i / kPanel < job.count; ++i) {
+      if (products[i] > job.floors[i % kPanel]) {
+        hits[n_hits++] = {int32_t(first + i / kPanel), i % kPanel, products[i]};
+      }
+    }
+  }
+  return n_hits;
+}
+
 int64_t first_above(const float* scores, int64_t count, float floor) {
   constexpr int kVectors = 8;
   int64_t i = 0;
@@ -76,6 +137,8 @@ int64_t first_above(const float* scores, int64_t count, float floor) {
 void add_scan(Tiles* tiles) {
   tiles->cosine_scores = cosine_scores;
   tiles->coded_scores = coded_scores;
+  tiles->code_directions = code_directions;
+  tiles->screen = screen;
   tiles->first_above = first_above;
 }
 

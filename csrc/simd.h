@@ -18,6 +18,18 @@
 #endif
 #endif
 
+// Names the x86 instruction that works on whole vectors, where there is one.
+#if FASTML_VECTOR_BYTES == 64 && defined(__AVX512F__)
+#define FASTML_X86(name) _mm512_##name
+#elif FASTML_VECTOR_BYTES == 32 && defined(__AVX2__)
+#define FASTML_X86(name) _mm256_##name
+#elif FASTML_VECTOR_BYTES == 16 && defined(__SSE2__)
+#define FASTML_X86(name) _mm_##name
+#endif
+#ifdef FASTML_X86
+#include <immintrin.h>
+#endif
+
 namespace {
 
 constexpr int kLanes = FASTML_VECTOR_BYTES / 4;
@@ -37,15 +49,16 @@ FASTML_INLINE Ints load(const int32_t* from) { return *(const LooseInts*)from; }
 FASTML_INLINE void store(float* to, Floats value) { *(LooseFloats*)to = value; }
 FASTML_INLINE void store(int32_t* to, Ints value) { *(LooseInts*)to = value; }
 FASTML_INLINE Floats splat(float value) { return value - Floats{}; }
+FASTML_INLINE Ints splat(int32_t value) { return value - Ints{}; }
 FASTML_INLINE Floats select(Ints mask, Floats yes, Floats no) { return mask ? yes : no; }
 // Both give `bound` for a NaN.
 FASTML_INLINE Floats at_most(Floats x, float bound) { return x < bound ? x : splat(bound); }
 FASTML_INLINE Floats at_least(Floats x, float bound) { return x > bound ? x : splat(bound); }
 
 // Stops the compiler from loading a value again for each use, or from moving work across here.
-FASTML_INLINE Floats in_register(Floats value) {
-#if defined(__x86_64__) && (FASTML_VECTOR_BYTES == 16 || defined(__AVX512F__) || \
-                            (FASTML_VECTOR_BYTES == 32 && defined(__AVX2__)))
+template <typename Vector>
+FASTML_INLINE Vector in_register(Vector value) {
+#ifdef FASTML_X86
   asm("" : "+v"(value));
 #endif
   return value;
@@ -139,6 +152,16 @@ FASTML_INLINE bool any(Ints mask) {
   int64_t bits = 0;
   for (int i = 0; i < kLanes / 2; ++i) bits |= ((Pairs)mask)[i];
   return bits;
+}
+
+// Each lane holds two 16-bit integers. Returns a.low * b.low + a.high * b.high.
+FASTML_INLINE Ints multiply_pairs(Ints a, Ints b) {
+#ifdef FASTML_X86
+  typedef long long Bits __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+  return (Ints)FASTML_X86(madd_epi16)((Bits)a, (Bits)b);
+#else
+  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
 }
 
 // e^x for |x| < 80, to a relative error of 1e-5: 2^round(t) * 2^fraction, with t = x / ln 2.

@@ -51,6 +51,24 @@ struct CodedRows {
   int64_t count, stride;
 };
 
+// Queries that one screen takes, side by side.
+constexpr int kPanel = 16;
+// A screen reads this many rows at a time, so that many more must be readable after the last.
+constexpr int kScreenRows = 12;
+
+// Products of 16-bit rows and queries, whose values go two to an int32. Sums must fit 32 bits.
+struct Screen {
+  const int32_t* panel;   // [n_pairs][kPanel]
+  const int32_t* floors;  // [kPanel]
+  const int32_t* rows;    // [count][n_pairs]
+  const int32_t* biases;  // [count], added to each row's products
+  int64_t count, n_pairs;
+};
+
+struct Hit {
+  int32_t row, query, product;
+};
+
 struct Tiles {
   void (*skipgram)(Window* window);
   void (*cbow)(Window* window);
@@ -62,6 +80,11 @@ struct Tiles {
   void (*cosine_scores)(const Rows* rows, const float* query, float* scores);
   // bounds[i] = scales[i] * (codes[i] . query + margin). The product must fit 32 bits.
   void (*coded_scores)(const CodedRows* rows, const int16_t* query, float margin, float* bounds);
+  // Sets each row of `codes` to the row at `length`, rounded, and its bias to 0. A row whose length
+  // float32 cannot be trusted with gets zeros and the greatest bias.
+  void (*code_directions)(const Rows* rows, float length, int16_t* codes, int32_t* biases);
+  // Lists the products that are above their query's floor, by row, and returns how many.
+  int64_t (*screen)(const Screen* screen, Hit* hits);
   // The first place where a score is above `floor`, or `count`.
   int64_t (*first_above)(const float* scores, int64_t count, float floor);
 };

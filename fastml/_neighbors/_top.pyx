@@ -8,12 +8,6 @@ from fastml._runtime._dispatch cimport active_tiles
 import numpy as np
 
 
-cdef struct Heap:
-    # The worst entry is on top.
-    float* scores
-    int64_t* indices
-
-
 cdef inline bint is_worse(Heap heap, int64_t a, int64_t b) noexcept nogil:
     if heap.scores[a] == heap.scores[b]:
         return heap.indices[a] > heap.indices[b]
@@ -39,17 +33,20 @@ cdef void sink(Heap heap, int64_t size, int64_t place) noexcept nogil:
 cdef class TopK:
     """The `k` highest scores so far for each of several queries. NaN and -inf never count."""
 
-    cdef float[:, ::1] scores
-    cdef int64_t[:, ::1] indices
-
     def __cinit__(self, n_queries, k):
         self.scores = np.full((n_queries, k), -np.inf, np.float32)
         self.indices = np.full((n_queries, k), -1, np.int64)
 
-    cdef inline Heap heap(self, int64_t query) noexcept nogil:
+    cdef Heap heap(self, int64_t query) noexcept nogil:
         cdef Heap heap
         heap.scores, heap.indices = &self.scores[query, 0], &self.indices[query, 0]
         return heap
+
+    cdef void take(self, int64_t query, float score, int64_t index) noexcept nogil:
+        """Replace a query's lowest score, which this one must be above."""
+        cdef Heap heap = self.heap(query)
+        heap.scores[0], heap.indices[0] = score, index
+        sink(heap, self.scores.shape[1], 0)
 
     def offer(self, const float[:, ::1] scores, int64_t first):
         """Take a row of scores for each query, for the indices from `first`, which must rise."""
@@ -62,8 +59,7 @@ cdef class TopK:
                     i += active_tiles().first_above(&scores[query, i], n - i, heap.scores[0])
                     if i == n:
                         break
-                    heap.scores[0], heap.indices[0] = scores[query, i], first + i
-                    sink(heap, k, 0)
+                    self.take(query, scores[query, i], first + i)
                     i += 1
 
     def finish(self):

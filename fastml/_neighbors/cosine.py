@@ -1,21 +1,14 @@
-"""Cosine similarity of queries to every row of a matrix."""
-
-import itertools
+"""Cosine similarity of a query to every row of a matrix."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastml._neighbors._scan import score_cosine
-from fastml._neighbors._top import TopK, top_k
+from fastml._neighbors._top import top_k
 from fastml._runtime.arrays import Floats, row_batches
-from fastml._runtime.blas import one_blas_thread
-from fastml._runtime.threads import count_threads, poll, run_tasks, spans
+from fastml._runtime.threads import count_threads, run_tasks
 
 Neighbours = tuple[NDArray[np.int64], Floats]
-
-# One matrix product: large enough for BLAS's full speed, with scores that stay in the cache.
-BLOCK_QUERIES, BLOCK_ROWS = 1024, 1024
-TASKS_PER_THREAD = 4
 
 
 def unit(vectors: Floats) -> Floats:
@@ -38,36 +31,3 @@ def nearest(rows: Floats, query: Floats, k: int) -> Neighbours:
     scores = cosine_scores(rows, query)
     best = top_k(scores, k)
     return best, scores[best]
-
-
-def nearest_to_each(rows: Floats, queries: Floats, k: int) -> Neighbours:
-    """As `nearest` with a row for each query, by matrix products. -1 stands for no row."""
-    k, n_threads = min(k, len(rows)), count_threads()
-    groups = spans(len(queries), BLOCK_QUERIES)
-    # With few groups, the threads share the rows as well.
-    n_parts = -(-TASKS_PER_THREAD * n_threads // max(1, len(groups)))
-    parts = spans(len(rows), BLOCK_ROWS * max(1, -(-len(rows) // (BLOCK_ROWS * n_parts))))
-    if not (groups and k):
-        return TopK(len(queries), 0).finish()
-
-    def search(task: tuple[slice, slice]) -> Neighbours:
-        group, part = queries[task[0]], task[1]
-        top, room = TopK(len(group), k), np.empty(len(group) * BLOCK_ROWS, np.float32)
-        for first in range(part.start, part.stop, BLOCK_ROWS):
-            poll()
-            block = rows[first : first + BLOCK_ROWS]
-            scores = room[: len(group) * len(block)].reshape(len(group), len(block))
-            with np.errstate(all="ignore"):
-                top.offer(np.matmul(group, unit(block).T, out=scores), first)
-        return top.finish()
-
-    with one_blas_thread():
-        found = iter(run_tasks(search, list(itertools.product(groups, parts)), n_threads))
-    merged = []
-    for group in groups:
-        indices, scores = map(np.hstack, zip(*itertools.islice(found, len(parts)), strict=True))
-        top = TopK(len(queries[group]), k)
-        top.offer(scores, 0)
-        places, scores = top.finish()
-        merged.append((np.where(places < 0, -1, np.take_along_axis(indices, places, 1)), scores))
-    return np.vstack([pair[0] for pair in merged]), np.vstack([pair[1] for pair in merged])

@@ -7,6 +7,8 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         kMaxGroup
         kScratchPerOutput
         kOutputSlack
+        kPanel
+        kScreenRows
 
     cdef struct Likelihood:
         float mantissa[kLineFloats]
@@ -33,12 +35,24 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         const float* scales
         int64_t count, stride
 
+    cdef struct Screen:
+        const int32_t* panel
+        const int32_t* floors
+        const int32_t* rows
+        const int32_t* biases
+        int64_t count, n_pairs
+
+    cdef struct Hit:
+        int32_t row, query, product
+
     cdef struct Tiles:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
         void (*merge_row)(float*, float*, float*, int, float) noexcept nogil
         void (*cosine_scores)(const Rows*, const float*, float*) noexcept nogil
         void (*coded_scores)(const CodedRows*, const int16_t*, float, float*) noexcept nogil
+        void (*code_directions)(const Rows*, float, int16_t*, int32_t*) noexcept nogil
+        int64_t (*screen)(const Screen*, Hit*) noexcept nogil
         int64_t (*first_above)(const float*, int64_t, float) noexcept nogil
 
 

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from fastml.text._table cimport Word, WordTable, find, make_word
+from fastml.text._table cimport Word, WordTable, find, hash_of, make_word
 
 
 cdef enum:
@@ -31,7 +31,18 @@ cdef packed struct Entry:
 
 
 @cython.final
+cdef class DictionaryWriter:
+    cdef vector[uint8_t] shards[N_SHARDS]
+    cdef int64_t sizes[N_SHARDS]
+    cdef int64_t n_bytes
+
+    cdef int add(self, Word word, uint32_t count, uint16_t token) except -1 nogil
+    cdef object finish(self)
+
+
+@cython.final
 cdef class BlockBuilder:
+    cdef DictionaryWriter dictionary
     cdef WordTable words
     cdef vector[uint32_t] counts
     cdef vector[uint16_t] tokens
@@ -41,21 +52,30 @@ cdef class BlockBuilder:
     cdef tuple finish(self)
 
 
+cdef inline int shard_of(Word word) noexcept nogil:
+    return hash_of(word.key, word.length) >> (64 - SHARD_BITS)
+
+
 cdef inline int add_word(BlockBuilder block, Word word) except -1 nogil:
-    """Append a word to a block that is not full."""
+    """Append a word to a block that is not full, and return its index there."""
     cdef int index = find(block.words, word)
     if index < 0:
         index = block.words.append(word)
         block.counts.push_back(0)
         block.is_full = (
-            block.words.size == MAX_BLOCK_WORDS or block.words.text.size() >= MAX_BLOCK_TEXT
+            block.words.size == MAX_BLOCK_WORDS or block.words.starts.back() >= MAX_BLOCK_TEXT
         )
+    add_again(block, index)
+    return index
+
+
+cdef inline void add_again(BlockBuilder block, int index) noexcept nogil:
+    """Append a word that the block already has."""
     block.counts[index] += 1
     block.tokens[block.n_tokens] = index + 1
     block.n_tokens += 1
     block.is_full |= block.n_tokens >= MAX_BLOCK_TOKENS
     block.at_sentence_start = False
-    return 0
 
 
 cdef inline void end_sentence(BlockBuilder block) noexcept nogil:

@@ -3,13 +3,14 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from fastml.text._table cimport (
     INTEGER_LENGTH,
     PADDING,
+    copy_text,
     decode_key,
     encode_key,
-    hash_of,
     integer_word,
     word_at,
 )
@@ -18,49 +19,58 @@ import numpy as np
 
 
 @cython.final
+cdef class DictionaryWriter:
+    cdef int add(self, Word word, uint32_t count, uint16_t token) except -1 nogil:
+        cdef int shard = shard_of(word)
+        cdef int64_t size = sizeof(Entry) + word.length
+        cdef Entry entry = Entry(count, word.length, token)
+        if self.sizes[shard] + size + PADDING > <int64_t>self.shards[shard].size():
+            self.shards[shard].resize(2 * (self.sizes[shard] + size + PADDING))
+        cdef uint8_t* place = self.shards[shard].data() + self.sizes[shard]
+        memcpy(place, &entry, sizeof(Entry))
+        copy_text(place + sizeof(Entry), word)
+        self.sizes[shard] += size
+        self.n_bytes += size
+        return 0
+
+    cdef object finish(self):
+        """Return the dictionary, and start the next."""
+        cdef uint32_t[N_SHARDS + 1] offsets
+        cdef int shard
+        dictionary = np.empty(sizeof(offsets) + self.n_bytes + PADDING, np.uint8)
+        cdef uint8_t[::1] out = dictionary
+        with nogil:
+            offsets[0], self.n_bytes = sizeof(offsets), 0
+            for shard in range(N_SHARDS):
+                if self.sizes[shard]:
+                    memcpy(&out[offsets[shard]], self.shards[shard].data(), self.sizes[shard])
+                offsets[shard + 1], self.sizes[shard] = offsets[shard] + self.sizes[shard], 0
+            memcpy(&out[0], offsets, sizeof(offsets))
+            memset(&out[offsets[N_SHARDS]], 0, PADDING)
+        return dictionary
+
+
+@cython.final
 cdef class BlockBuilder:
     def __cinit__(self, int64_t max_tokens=MAX_BLOCK_TOKENS):
-        self.words = WordTable()
+        self.words, self.dictionary = WordTable(), DictionaryWriter()
         self.tokens.resize(min(max_tokens, MAX_BLOCK_TOKENS) + 2)
 
     cdef tuple finish(self):
         """Return `(tokens, dictionary, number of words)`, and start the next block."""
-        cdef uint32_t[N_SHARDS + 1] offsets
-        cdef vector[uint8_t] shards
         cdef int64_t n_words = 0
-        cdef int i, shard
-        cdef Entry entry
-        cdef Word word
-        cdef uint8_t* place
-        size = sizeof(offsets) + self.words.size * (sizeof(Entry) - 1) + self.words.starts.back()
-        dictionary = np.zeros(size + PADDING, np.uint8)
+        cdef int i
         tokens = np.empty(self.n_tokens, np.uint16)
-        cdef uint8_t[::1] out = dictionary
-        cdef uint16_t[::1] out_tokens = tokens
+        cdef uint16_t[::1] out = tokens
         with nogil:
-            memcpy(&out_tokens[0], self.tokens.data(), self.n_tokens * sizeof(uint16_t))
-            shards.resize(self.words.size)
-            for shard in range(N_SHARDS + 1):
-                offsets[shard] = 0 if shard else sizeof(offsets)
+            memcpy(&out[0], self.tokens.data(), self.n_tokens * sizeof(uint16_t))
             for i in range(self.words.size):
-                word = word_at(self.words, i)
-                shards[i] = hash_of(word.key, word.length) >> (64 - SHARD_BITS)
-                offsets[shards[i] + 1] += sizeof(Entry) + word.length
-            for shard in range(N_SHARDS):
-                offsets[shard + 1] += offsets[shard]
-            memcpy(&out[0], offsets, sizeof(offsets))
-            for i in range(self.words.size):
-                word = word_at(self.words, i)
-                entry.count, entry.length, entry.token = self.counts[i], word.length, i + 1
-                place = &out[offsets[shards[i]]]
-                memcpy(place, &entry, sizeof(Entry))
-                memcpy(place + sizeof(Entry), word.text, word.length)
-                offsets[shards[i]] += sizeof(Entry) + word.length
-                n_words += entry.count
+                self.dictionary.add(word_at(self.words, i), self.counts[i], i + 1)
+                n_words += self.counts[i]
             self.words.clear()
             self.counts.clear()
             self.n_tokens, self.is_full = 0, False
-        return tokens, dictionary, n_words
+        return tokens, self.dictionary.finish(), n_words
 
 
 def blocks_of_sentences(sentences):

@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from fastml.text._blocks cimport N_SHARDS, SHARD_BITS, Entry, next_entry, shard_start
+from fastml._runtime._dispatch cimport prefetch
+from fastml.text._blocks cimport N_SHARDS, Entry, next_entry, shard_of, shard_start
 from fastml.text._table cimport (
     Word,
     WordTable,
@@ -20,6 +21,9 @@ from fastml.text._table cimport (
 import numpy as np
 
 SHARDS = N_SHARDS
+
+cdef enum:
+    AHEAD = 32  # entries whose slots are fetched together, since each is likely to miss the cache
 
 
 @cython.final
@@ -57,16 +61,25 @@ cdef class Counter:
         """Count a batch. Batches must come in order."""
         cdef const uint8_t* cursor
         cdef const uint8_t* end
-        cdef size_t i
-        cdef Entry entry
-        cdef Word word
+        cdef size_t i, position
+        cdef int n, j
+        cdef Entry[AHEAD] entries
+        cdef Word[AHEAD] words
         with nogil:
             for i in range(batch.dictionaries.size()):
                 cursor = shard_start(batch.dictionaries[i], self.start)
                 end = shard_start(batch.dictionaries[i], self.stop)
                 while cursor < end:
-                    word = next_entry(&cursor, &entry)
-                    self.add_word(word, entry.count, (batch.first + i) << 16 | entry.token)
+                    n = 0
+                    while cursor < end and n < AHEAD:
+                        words[n] = next_entry(&cursor, &entries[n])
+                        position = hash_of(words[n].key, words[n].length)
+                        prefetch(&self.words.slots[position & self.words.mask])
+                        n += 1
+                    for j in range(n):
+                        self.add_word(
+                            words[j], entries[j].count, (batch.first + i) << 16 | entries[j].token
+                        )
 
     cdef int add_word(self, Word word, int64_t count, int64_t arrival) except -1 nogil:
         cdef int32_t index = find(self.words, word)
@@ -114,10 +127,6 @@ cdef class Counter:
                 keys.append(decode_key(word.text, word.length))
         frequent = counts >= min_count
         return keys, counts[frequent], arrivals[frequent]
-
-
-cdef inline int shard_of(Word word) noexcept nogil:
-    return hash_of(word.key, word.length) >> (64 - SHARD_BITS)
 
 
 @cython.final

@@ -60,6 +60,14 @@ cdef inline Word make_word(const uint8_t* text, uint32_t length) noexcept nogil:
     return word
 
 
+cdef inline void copy_text(uint8_t* to, Word word) noexcept nogil:
+    """Copy a word's text, and up to PADDING bytes after it."""
+    cdef uint32_t i = 0
+    while i < word.length:
+        memcpy(to + i, word.text + i, 8)
+        i += 8
+
+
 cdef inline bint is_integer(Word word) noexcept nogil:
     return word.length == INTEGER_LENGTH and word.text[0] == INTEGER_MARK
 

@@ -35,7 +35,6 @@ cdef class WordTable:
 
     cdef int clear(self) except -1 nogil:
         self.size = 0
-        self.text.assign(PADDING, 0)
         self.starts.assign(1, 0)
         self.slots.clear()
         return self.resize(max(<uint64_t>FIRST_SLOTS, self.mask + 1))
@@ -60,8 +59,9 @@ cdef class WordTable:
             raise ValueError(f"a vocabulary holds at most {<int>MAX_WORDS:,} words")
         if 2 * <uint64_t>self.size > self.mask:
             self.resize(2 * (self.mask + 1))
-        self.text.resize(start + word.length + 1 + PADDING)
-        memcpy(&self.text[start], word.text, word.length)
+        if <int64_t>self.text.size() <= start + word.length + PADDING:
+            self.text.resize(start + start // 8 + word.length + 1 + PADDING)
+        copy_text(&self.text[start], word)
         self.text[start + word.length] = c" "
         self.starts.push_back(start + word.length + 1)
         slot.key, slot.length, slot.index = word.key, word.length, self.size

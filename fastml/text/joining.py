@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastml._runtime.persistence import Persistent
 from fastml._runtime.threads import count_threads, poll, run_tasks
 from fastml.text._phrases import Grammar, Walker
-from fastml.text.blocks import NewBlock
+from fastml.text.blocks import Block
 from fastml.text.corpus import Corpus, files_of
 
 _NOTHING = object()
@@ -26,15 +26,13 @@ class Rules(NamedTuple):
     grammar: Grammar
 
 
-def walk(grammar: Grammar, corpus: Corpus, passage: tuple[int, int]) -> list[NewBlock]:
-    """Return what a `Walker` puts out for a stretch of whole sentences."""
-
-    def parts() -> Iterator[tuple[NDArray[np.uint16], NDArray[np.uint8]]]:
-        for number, tokens in corpus.tokens(*passage):
-            poll()
-            yield tokens, corpus.dictionary(number)
-
-    return Walker(grammar).walk_blocks(parts())
+def parts_of(
+    corpus: Corpus, passage: tuple[int, int]
+) -> Iterator[tuple[NDArray[np.uint16], NDArray[np.uint8]]]:
+    """Yield the tokens and dictionary of each block in a stretch of whole sentences."""
+    for number, tokens in corpus.tokens(*passage):
+        poll()
+        yield tokens, corpus.dictionary(number)
 
 
 def _as_words(sentence: Any) -> Any:
@@ -91,11 +89,11 @@ class Joiner(Persistent):
 
     def _join_corpus(self, corpus: Corpus) -> Corpus:
         grammar, joined = self._rules().grammar, Corpus(())
-        parts = run_tasks(
-            lambda passage: list(map(joined._keep, walk(grammar, corpus, passage))),
-            corpus.passages(),
-            min(count_threads(), corpus.n_blocks),
-        )
+
+        def join(passage: tuple[int, int]) -> list[Block]:
+            return list(map(joined._keep, Walker(grammar).walk_blocks(parts_of(corpus, passage))))
+
+        parts = run_tasks(join, corpus.passages(), min(count_threads(), corpus.n_blocks))
         joined._adopt(list(itertools.chain.from_iterable(parts)))
         joined.name = corpus.name
         return joined

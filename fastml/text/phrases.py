@@ -18,9 +18,9 @@ from fastml._runtime.model_file import State
 from fastml._runtime.progress import Progress
 from fastml._runtime.threads import count_threads, run_tasks
 from fastml.text._counts import AllCounts, Batch
-from fastml.text._phrases import Grammar
+from fastml.text._phrases import Grammar, Lister
 from fastml.text.corpus import Corpus, Sentences, as_corpus
-from fastml.text.joining import Joiner, Rules, walk
+from fastml.text.joining import Joiner, Rules, parts_of
 
 logger = logging.getLogger("fastml")
 
@@ -28,7 +28,7 @@ ENGLISH_CONNECTOR_WORDS = frozenset(
     {"a", "an", "and", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to"}
     | {"with", "without"}
 )
-PASSAGES_PER_ROUND = 32  # more keep more threads busy, at about 6 MB each
+PASSAGES_PER_ROUND = 32  # more keep more threads busy, at about 8 MB each
 
 
 def _passing_rules(
@@ -179,7 +179,7 @@ class Phrases(Joiner):
     def _dictionaries(
         grammar: Grammar, corpus: Corpus, passage: tuple[int, int]
     ) -> list[NDArray[np.uint8]]:
-        return [dictionary for _, dictionary, _ in walk(grammar, corpus, passage)]
+        return Lister(grammar).walk_blocks(parts_of(corpus, passage))
 
     def _score(self, counts: NDArray[np.int64]) -> NDArray[np.float64]:
         """Score rows of (first word's count, last word's count, phrase's count)."""

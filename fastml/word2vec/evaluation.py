@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastml._neighbors.cosine import nearest_to_each, unit
+from fastml._neighbors.batch import nearest_to_each
+from fastml._neighbors.cosine import unit
 from fastml._runtime.files import PathLike
 from fastml.text.files import Encoding, lines_of
 from fastml.word2vec.queries import Queries

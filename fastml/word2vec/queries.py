@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastml._neighbors._top import top_k
-from fastml._neighbors.cosine import cosine_scores, nearest_to_each, unit
+from fastml._neighbors.batch import nearest_to_each
+from fastml._neighbors.cosine import cosine_scores, unit
 from fastml._runtime.arrays import Floats
 from fastml._runtime.checks import check_int
 from fastml.text.corpus import Key
@@ -22,6 +23,7 @@ Terms = Term | Iterable[Term | tuple[Term, float]] | None
 Ranked = list[tuple[Key, float]]
 
 COSMUL_EPSILON = 1e-6
+MIN_BATCH = 6  # fewer queries take less time one by one than it takes to round the rows
 
 
 def _listed(terms: Terms) -> list[Any]:
@@ -135,8 +137,9 @@ class Queries(VectorStore):
         negatives = [None] * len(positives) if negative is None else list(negative)
         if len(negatives) != len(positives):
             raise ValueError(f"there are {len(positives)} positives but {len(negatives)} negatives")
-        if not positives:
-            return []
+        if len(positives) < MIN_BATCH:
+            pairs = zip(positives, negatives, strict=True)
+            return [self.most_similar(*pair, topn, restrict_vocab=restrict_vocab) for pair in pairs]
         queries, asked = zip(*map(self._query, positives, negatives), strict=True)
         rows = self._rows[: restrict_vocab or None]
         found = nearest_to_each(rows, np.array(queries), topn + max(map(len, asked)))

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastml import thread_limit
-from fastml._neighbors import cosine
+from fastml._neighbors import batch
 from fastml._neighbors._top import top_k
+from fastml._neighbors.batch import nearest_to_each
 from fastml._neighbors.compact import CompactRows
-from fastml._neighbors.cosine import cosine_scores, nearest, nearest_to_each, unit
+from fastml._neighbors.cosine import cosine_scores, nearest, unit
 
 
 @given(st.integers(0, 70), st.integers(1, 70), st.integers(0, 3))
@@ -62,8 +63,8 @@ def test_the_bound_holds_where_every_rounding_goes_one_way(isa, dim):
 
 @given(st.integers(0, 90), st.integers(0, 20), st.integers(0, 30), st.integers(1, 4))
 def test_a_batch_matches_numpy(monkeypatch, n_rows, n_queries, k, n_threads):
-    monkeypatch.setattr(cosine, "BLOCK_QUERIES", 7)
-    monkeypatch.setattr(cosine, "BLOCK_ROWS", 8)
+    monkeypatch.setattr(batch, "GROUP_QUERIES", 7)
+    monkeypatch.setattr(batch, "BLOCK_VALUES", 72)
     random = np.random.default_rng(n_rows)
     rows, queries = (random.normal(size=(n, 9)).astype(np.float32) for n in (n_rows, n_queries))
     expected = unit(queries) @ unit(rows).T
@@ -72,3 +73,22 @@ def test_a_batch_matches_numpy(monkeypatch, n_rows, n_queries, k, n_threads):
     if n_queries:
         np.testing.assert_allclose(scores, -np.sort(-expected)[:, :k], atol=1e-6)
         np.testing.assert_allclose(scores, np.take_along_axis(expected, indices, 1), atol=1e-6)
+
+
+@given(st.integers(1, 130), st.integers(1, 70))
+def test_a_batch_is_exactly_its_single_queries(isa, dim, k):
+    random = np.random.default_rng(dim)
+    rows, query = awkward_rows(random, 1500, dim)
+    rows[7, 0], rows[8, 0] = np.nan, np.inf
+    others = unit(random.normal(size=(17, dim)).astype(np.float32))
+    queries = np.vstack([query, -query, 0 * query, 3 * query, others])
+    for asked, *found in zip(queries, *nearest_to_each(rows, queries, k), strict=True):
+        np.testing.assert_equal(found, list(nearest(rows, asked, k)))
+
+
+def test_a_batch_finds_a_row_whose_every_rounding_goes_down(isa):
+    """The last row's small values are just under half a step, so its codes give a product of 0."""
+    rows = np.zeros((600, 300), np.float32)
+    rows[:, 0], rows[:, 1:280], rows[-1, 1:] = 32000, 0.51, 0.499
+    query = unit(np.append(0, np.ones(299)).astype(np.float32))
+    assert nearest_to_each(rows, query[np.newaxis], 1)[0].tolist() == [[599]]

@@ -44,6 +44,18 @@ def test_text_keeps_any_float(tmp_path, rows):
     )
 
 
+def test_text_has_the_fewest_digits_that_read_back(tmp_path):
+    random = np.random.default_rng(0)
+    spread = random.choice([-1, 1], 30_000) * 2 ** random.uniform(-13, 13, 30_000)
+    short = random.integers(1, 8000, 10_000) / 10.0 ** random.integers(0, 4, 10_000)
+    values = np.append(spread, short).astype(np.float32)
+    vectors_of(["a"], [values]).save_word2vec_format(tmp_path / "out", write_header=False)
+    written = (tmp_path / "out").read_text().split()[1:]
+    np.testing.assert_array_equal(np.array(written, np.float32), values)
+    shortest = [np.format_float_positional(value, trim="-") for value in values]
+    assert list(map(len, written)) == list(map(len, shortest))
+
+
 @pytest.mark.parametrize("key", ["new york", "a\nb", "a\tb", ""])
 def test_a_key_that_would_not_read_back_is_refused(key, tmp_path):
     (tmp_path / "out").write_text("precious")
