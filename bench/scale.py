@@ -7,6 +7,7 @@ end, so the vocabulary keeps growing. Both runs use the whole corpus's vocabular
 """
 
 import argparse
+import itertools
 import json
 import re
 import subprocess
@@ -52,12 +53,18 @@ def measure(paths: list[Path]) -> dict[str, float]:
     model.build_vocab(corpus)
     facts = {"tokens": corpus.n_words, "words": len(model.wv)}
     figures: dict[str, float] = {**facts, "read and count, s": time.perf_counter() - started}
-    for name, text in ("whole", corpus), ("tenth", fastml.Corpus(paths[: N_FILES // 10])):
+    for name in "whole", "tenth":
+        if name == "tenth":
+            del corpus
+            corpus = fastml.Corpus(paths[: N_FILES // 10])
         started = time.perf_counter()
-        model.train(text)
-        figures[f"{name}, ns a token"] = (time.perf_counter() - started) / text.n_words * 1e9
-    figures["matrices, MB"] = 2 * len(model.wv) * model.vector_size * 4 / 1e6
-    return figures | {"peak, MB": _megabytes("VmHWM")}
+        model.train(corpus)
+        figures[f"{name}, ns a token"] = (time.perf_counter() - started) / corpus.n_words * 1e9
+        figures[f"peak after {name}, MB"] = _megabytes("VmHWM")
+    keys, rows = model.wv.index_to_key, model.wv.key_to_index
+    objects = itertools.chain([keys, rows, model.wv.expandos["count"]], keys, rows.values())
+    figures["keys and counts, MB"] = sum(map(sys.getsizeof, objects)) / 1e6
+    return figures | {"matrices, MB": 2 * len(keys) * model.vector_size * 4 / 1e6}
 
 
 def main() -> None:

@@ -1,13 +1,18 @@
 """Queries, vector files and phrases, against gensim."""
 
 import itertools
+import shutil
+import subprocess
+import sys
 
 import gensim.models
+import jieba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import fastml
+from fastml._runtime.files import exporting
 
 from . import datasets
 
@@ -34,8 +39,8 @@ def rows():
 
 
 def vectors_in(library, rows):
-    wv = library.KeyedVectors(DIM)
-    wv.add_vectors([f"word{i}" for i in range(N_WORDS)], rows)
+    wv = library.KeyedVectors(rows.shape[1])
+    wv.add_vectors([f"word{i}" for i in range(len(rows))], rows)
     return wv
 
 
@@ -53,14 +58,14 @@ def test_one_query(race, wv):
     race("most_similar", lambda: [wv.most_similar(next(words))], mean_cosine, rounds=200)
 
 
-def test_many_queries(race, wv, contender):
+def ask_all(wv, words):
+    is_ours = isinstance(wv, fastml.KeyedVectors)
+    return wv.most_similar_batch(words) if is_ours else list(map(wv.most_similar, words))
+
+
+def test_many_queries(race, wv):
     words = wv.index_to_key[:: N_WORDS // N_QUERIES]
-
-    def ask():
-        is_batch = contender == "fastml"
-        return wv.most_similar_batch(words) if is_batch else list(map(wv.most_similar, words))
-
-    race(f"{N_QUERIES} queries", ask, mean_cosine, rounds=3)
+    race(f"{N_QUERIES} queries", lambda: ask_all(wv, words), mean_cosine, rounds=3)
 
 
 @both_formats
@@ -98,3 +103,75 @@ def test_phrases(race, contender, corpus, source):
         lambda: sum(map(len, library.Phrases(text).freeze()[text])),
         lambda n_tokens: {"tokens after": n_tokens},
     )
+
+
+@pytest.fixture(scope="module", params=[(10_000, 50), (3_000_000, 100)], ids=["small", "large"])
+def other_rows(request):
+    return np.random.default_rng(1).standard_normal(request.param, np.float32)
+
+
+@pytest.mark.parametrize("job", ["one query", "200 queries", "map and look up"])
+def test_other_sizes(race, contender, other_rows, job, tmp_path):
+    library = LIBRARIES[contender]
+    wv, case = vectors_in(library, other_rows), f"{job}, {len(other_rows):,} words"
+    words = wv.index_to_key[:200]
+    if job == "one query":
+        race(case, lambda: [wv.most_similar(words[0])], mean_cosine, rounds=50)
+    elif job == "200 queries":
+        race(case, lambda: ask_all(wv, words), mean_cosine)
+    else:
+        wv.save(path := str(tmp_path / "saved"))
+        race(case, lambda: library.KeyedVectors.load(path, mmap="r")["word7"], rounds=3)
+        shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("job", ["neighbours", "convert", "phrases"])
+def test_commands(race, contender, rows, corpus, job, tmp_path):
+    """A whole process, against a gensim script that does the same."""
+    vectors_in(fastml, rows[:50_000]).save_word2vec_format(tmp_path / "in.bin", binary=True)
+    load = "KeyedVectors.load_word2vec_format('in.bin', binary=True)"
+    arguments, script = {
+        "neighbours": (["in.bin", "word7"], f"print({load}.most_similar('word7'))"),
+        "convert": (["in.bin", "out"], f"{load}.save_word2vec_format('out')"),
+        "phrases": (
+            ["-train", corpus, "-output", "out"],
+            f"text = word2vec.LineSentence({str(corpus)!r}); joined = Phrases(text).freeze()[text]\n"
+            "with open('out', 'w') as f: f.writelines(' '.join(words) + '\\n' for words in joined)",
+        ),
+    }[job]
+    ours, theirs = (
+        ["-m", "fastml", job, *arguments],
+        ["-c", f"from gensim.models import *\n{script}"],
+    )
+    command = [sys.executable, *(ours if contender == "fastml" else theirs)]
+    race(
+        f"fastml {job}",
+        lambda: subprocess.run(command, cwd=tmp_path, check=True, capture_output=True),
+    )
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("kind", [".gz", ".bz2", ".xz", "jieba"])
+def test_raw_text(race, contender, corpus, kind, tmp_path):
+    """Count the words of 20 compressed files, or of Chinese that jieba must split."""
+    if kind == "jieba":
+        jieba.initialize()
+        (tmp_path / "raw").write_bytes(datasets.peoples_daily().read_bytes().replace(b" ", b""))
+    else:
+        lines = corpus.read_bytes().splitlines(keepends=True)[:200_000]
+        for i in range(20):
+            with exporting(tmp_path / f"{i}{kind}") as file:
+                file.write(b"".join(lines[i::20]))
+
+    def count():
+        model = LIBRARIES[contender].Word2Vec()
+        if contender == "fastml":
+            text = fastml.Corpus(tmp_path, jieba.lcut if kind == "jieba" else None)
+        elif kind == "jieba":
+            text = list(map(jieba.lcut, (tmp_path / "raw").read_text("utf-8").splitlines()))
+        else:
+            text = gensim.models.word2vec.PathLineSentences(str(tmp_path))
+        model.build_vocab(text)
+        return model
+
+    race(f"count, {kind}", count, lambda model: {"words": len(model.wv)})

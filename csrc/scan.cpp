@@ -100,8 +100,7 @@ int64_t screen(const Screen* given, Hit* hits) {
       unroll<kRows>([&](auto r) FASTML_LAMBDA {
         const Ints row = splat(rows[r * job.n_pairs + pair]);
         unroll<kVectors>([&](auto v) FASTML_LAMBDA {
-          Ints& total = sums[r * kVectors + v];
-          total = in_register(total + multiply_pairs(row, queries[v]));
+          sums[r * kVectors + v] += multiply_pairs(row, queries[v]);
         });
       });
     }

@@ -40,7 +40,8 @@ else:
                 return globals()[name]
             if home == f"fastml.{name}":
                 return import_module(home)
-        raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+        hint = "; it is now called FrozenPhrases" * (name == "Phraser")
+        raise AttributeError(f"module 'fastml' has no attribute {name!r}{hint}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

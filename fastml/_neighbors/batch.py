@@ -10,21 +10,23 @@ from fastml._neighbors.cosine import Neighbours
 from fastml._runtime.arrays import Floats
 from fastml._runtime.threads import count_threads, poll, run_tasks, spans
 
-GROUP_QUERIES = 2048  # each group rounds the rows again, which costs as much as 60 queries
+# Each group of queries rounds the rows again, which costs as much as 30 queries.
+MIN_GROUP, MAX_GROUP = 256, 2048
 BLOCK_VALUES = 1 << 16  # a block of rows stays in the cache while every query passes it
 MAX_BLOCK_ROWS = 1024  # a query's floor rises only between blocks
-TASKS_PER_THREAD = 2  # more balance the threads better, and each starts from no floor
 
 
 def nearest_to_each(rows: Floats, queries: Floats, k: int) -> Neighbours:
     """Return just what `nearest` does, with a row for each query. -1 stands for no row."""
     k, n_threads = min(k, len(rows)), count_threads()
-    groups = spans(len(queries), GROUP_QUERIES)
-    if not (groups and k):
+    if not (len(queries) and k):
         return TopK(len(queries), 0).finish()
+    n_groups = n_threads * -(-len(queries) // (MAX_GROUP * n_threads))
+    n_groups = min(n_groups, max(1, len(queries) // MIN_GROUP))
+    groups = spans(len(queries), -(-len(queries) // n_groups))
     block = min(max(1, BLOCK_VALUES // rows.shape[1]), MAX_BLOCK_ROWS)
     # With few groups, the threads share the rows as well.
-    n_parts = -(-TASKS_PER_THREAD * n_threads // len(groups))
+    n_parts = -(-n_threads // len(groups))
     parts = spans(len(rows), block * -(-len(rows) // (block * n_parts)))
 
     def search(task: tuple[slice, slice]) -> Neighbours:

@@ -6,13 +6,14 @@ import mmap
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.machine import usable_memory
+from fastml._runtime.machine import return_free_memory, usable_memory
 from fastml._runtime.threads import spans
 
 Floats = NDArray[np.float32]
 
 LINE_BYTES = 64
 HUGE_PAGE_BYTES = 2 << 20
+LARGE_BYTES = 64 << 20
 BATCH_BYTES = 4 << 20  # rows handled at once, where handling all would need a second copy
 
 
@@ -34,6 +35,8 @@ def padded_zeros(n_rows: int, dim: int) -> Floats:
     strides = (row_bytes(dim), 4)
     size = max(n_rows, 1) * strides[0]
     page = HUGE_PAGE_BYTES if size >= HUGE_PAGE_BYTES // 4 else LINE_BYTES
+    if size >= LARGE_BYTES:
+        return_free_memory()  # a mapping cannot reuse what earlier steps have freed
     memory = _PaddedMemory(-1, size + 2 * page, flags=mmap.MAP_PRIVATE)
     if page == HUGE_PAGE_BYTES and hasattr(mmap, "MADV_HUGEPAGE"):
         with contextlib.suppress(OSError):  # a kernel built without huge pages

@@ -3,8 +3,10 @@
 import errno
 import fcntl
 import glob
+import io
 import lzma
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -36,6 +38,11 @@ def open_binary(path: PathLike) -> BinaryIO:
         return open(name, "rb")  # importing smart_open takes as long as reading 20 MB
     import smart_open
 
+    from fastml._runtime.archives import DECOMPRESSORS, Streams
+
+    if (suffix := Path(name).suffix.lower()) in DECOMPRESSORS:
+        packed = smart_open.open(name, "rb", compression="disable")
+        return io.BufferedReader(Streams(packed, suffix))
     return smart_open.open(name, "rb")
 
 
@@ -55,15 +62,30 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
             raise OSError(f"{os.fspath(path)} is damaged or unreadable: {error}") from error
 
 
+def is_same_file(a: PathLike, b: PathLike) -> bool:
+    """Tell whether writing one path would replace the other. Neither need exist."""
+    a, b = local(a), local(b)
+    if os.path.exists(a) and os.path.exists(b):
+        return os.path.isfile(a) and os.path.samefile(a, b)
+    return os.path.realpath(a) == os.path.realpath(b)
+
+
 def is_stream(path: PathLike) -> bool:
     """Tell a pipe or a device, which has no size and may never answer, from a file."""
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
+def _descriptor(name: str) -> int | None:
+    """Return the open descriptor that an output names, such as 1 for /dev/stdout."""
+    if match := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", name):
+        return int(match[1])
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
+
+
 def check_writable(path: PathLike) -> None:
     """Raise now the error that writing `path` would raise after a long job."""
     name = local(path)
-    if is_stream(name):
+    if is_stream(name) or _descriptor(name) is not None:
         return
     target = Path(os.path.realpath(name))
     if target.is_dir() or name.endswith(os.sep):
@@ -90,8 +112,10 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a new file beside `path`, and rename it into place if the block succeeds."""
     check_writable(path)
     path = local(path)
-    if is_stream(path):
-        with open(path, "wb") as stream:
+    # Replacing or reopening the file behind a descriptor would lose what the shell has put there.
+    descriptor = _descriptor(path)
+    if is_stream(path) or descriptor is not None:
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
@@ -119,7 +143,7 @@ def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
     """As `replacing`, compressing as the name says. `append` starts from the file's content."""
     path = local(path)
     with replacing(path) as file:
-        if append and os.path.isfile(path):
+        if append and os.path.isfile(path) and _descriptor(path) is None:
             with open(path, "rb") as existing:
                 shutil.copyfileobj(existing, file)
         if not is_compressed(path):

@@ -1,5 +1,6 @@
 """How many cores and how much memory this process may use."""
 
+import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -60,3 +61,9 @@ def usable_memory() -> int:
         if fields and fields[0].isdigit():
             limits.append(int(fields[0]))
     return min(limits)
+
+
+def return_free_memory() -> None:
+    """Have glibc hand freed pages back to the system. Other allocators do so by themselves."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

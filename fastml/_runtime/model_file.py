@@ -1,5 +1,6 @@
 """The model file: safetensors, with the class, parameters and checksums in its metadata."""
 
+import hashlib
 import json
 import os
 import zlib
@@ -41,6 +42,11 @@ class State(NamedTuple):
                 f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}"
             )
         return array
+
+
+def digest_of(facts: object, length: int = 32) -> str:
+    """Return a name for plain values that is the same in every process."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:length]
 
 
 def checksum_of(array: NDArray[Any]) -> int:

@@ -24,8 +24,13 @@ class Commands(click.Group):
         except OSError as error:
             place = f": {os.fsdecode(error.filename)}" if error.filename else ""
             raise click.ClickException(f"{error.strerror or error}{place}") from error
-        except (ValueError, MemoryError, FloatingPointError) as error:
-            raise click.ClickException(str(error) or "out of memory") from error
+        except Exception as error:
+            # A note says where in the user's text their own tokenizer failed.
+            if notes := getattr(error, "__notes__", None):
+                raise click.ClickException(f"{notes[-1]}: {error!r}") from error
+            if isinstance(error, ValueError | MemoryError | FloatingPointError):
+                raise click.ClickException(str(error) or "out of memory") from error
+            raise
         except KeyboardInterrupt:
             click.echo("\nInterrupted", err=True)
             sys.exit(130)

@@ -1,22 +1,15 @@
 """What the commands share: opening and checking their files, and where their messages go."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fastml._runtime.files import check_writable
+from fastml._runtime.files import check_writable, is_same_file
 
 if TYPE_CHECKING:
     from fastml import KeyedVectors
-
-
-def _same_file(a: str, b: str) -> bool:
-    if os.path.exists(a) and os.path.exists(b):
-        return os.path.isfile(a) and os.path.samefile(a, b)
-    return os.path.realpath(a) == os.path.realpath(b)
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -25,7 +18,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
     for output in filter(None, outputs):
         check_writable(output)
         for other in taken:
-            if _same_file(output, other):
+            if is_same_file(output, other):
                 raise ValueError(f"the output {output} would replace {other}; name another file")
         taken.append(output)
 
@@ -45,14 +38,14 @@ def reporting(verbose: bool) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def open_vectors(path: str, **how: Any) -> "KeyedVectors":
+def open_vectors(path: str, mmap: bool = False, **how: Any) -> "KeyedVectors":
     """Return the vectors of a vector file, read as `how` says, or of a saved model."""
     import fastml
     from fastml._runtime.model_file import is_model_file
 
     if not is_model_file(path):
         return fastml.KeyedVectors.load_word2vec_format(path, **how)
-    model = fastml.load(path)
+    model = fastml.load(path, mmap)
     wv = getattr(model, "wv", model)
     if not isinstance(wv, fastml.KeyedVectors):
         raise ValueError(f"{path} holds a {type(model).__name__}, which has no word vectors")

@@ -27,7 +27,8 @@ def phrases(train: tuple[str, ...], output: str | None, debug: int, **flags: Any
     from fastml._runtime.threads import count_threads
     from fastml.cli.common import check_outputs, reporting
     from fastml.text.files import find_files
-    from fastml.word2vec.vector_files import SEPARATOR, write_values
+    from fastml.text.vocabulary import count_words
+    from fastml.word2vec.vector_files import SEPARATOR, key_names, write_values
 
     if not (output or flags["save_phrases"]):
         raise click.UsageError("Give -output, -save-phrases or both.")
@@ -48,6 +49,11 @@ def phrases(train: tuple[str, ...], output: str | None, debug: int, **flags: Any
     )
     with reporting(debug > 1), thread_limit(count_threads(flags["threads"])):
         corpus = read_corpus(train, flags)
+        if flags["tokenizer"] not in (None, "words", "chars"):
+            words = count_words(corpus, 1, count_threads()).keys
+            if not all(isinstance(word, str) for word in words):
+                raise ValueError("phrases are made of strings, and the tokenizer gives integers")
+            key_names(words)  # refuses words that hold whitespace
         model.add_vocab(corpus)
         found = model.export_phrases()
         if output:

@@ -1,5 +1,6 @@
 """The commands that take word vectors: neighbours, analogy, evaluate and convert."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -26,19 +27,23 @@ topn_flag = flag("topn", POSITIVE, 10, "Answers for each query.")
 
 def _queries(given: Sequence[str], size: int) -> Iterator[list[list[str]]]:
     """Yield batches of queries: from the arguments, or else from standard input."""
-    lines = [" ".join(given)] if given else sys.stdin
-    for text in lines if given or sys.stdin.isatty() else [sys.stdin.read()]:
-        words = text.split()
+    lines = () if given else sys.stdin if sys.stdin.isatty() else [sys.stdin.read()]
+    for words in [list(given)] if given else (t.removeprefix("\ufeff").split() for t in lines):
         if len(words) % size:
             raise ValueError(f"each query is {size} words, and {len(words)} were given")
         yield [words[start : start + size] for start in range(0, len(words), size)]
 
 
+def _keys_spelt(word: str, wv: "KeyedVectors") -> list[str | int]:
+    spelt: list[str | int] = [int(word)] if re.fullmatch(r"-?[0-9]{1,18}", word) else []
+    return [key for key in [*spelt, word] if key in wv]
+
+
 def _answer(wv: "KeyedVectors", words: Sequence[str], size: int, topn: int) -> None:
     """Print the query, an answer and its cosine on each line, with tabs between them."""
-    keys = {str(key): key for key in wv.index_to_key}
     has_failed = False
     for batch in _queries(words, size):
+        keys = {word: key for query in batch for word in query for key in _keys_spelt(word, wv)}
         for word in dict.fromkeys(word for query in batch for word in query if word not in keys):
             click.echo(f"Error: {word!r} has no vector", err=True)
             has_failed = True
@@ -60,7 +65,7 @@ def _answer(wv: "KeyedVectors", words: Sequence[str], size: int, topn: int) -> N
 @click.argument("words", nargs=-1)
 def neighbours(vectors: str, words: tuple[str, ...], topn: int, **how: Any) -> None:
     """Show the nearest words to each of WORDS, or to each word of standard input."""
-    _answer(open_vectors(vectors, **how), words, 1, topn)
+    _answer(open_vectors(vectors, mmap=True, **how), words, 1, topn)
 
 
 @click.command(no_args_is_help=True)
@@ -73,18 +78,20 @@ def analogy(vectors: str, words: tuple[str, ...], topn: int, **how: Any) -> None
     \b
     fastml analogy vectors.bin man king woman
     """
-    _answer(open_vectors(vectors, **how), words, 3, topn)
+    _answer(open_vectors(vectors, mmap=True, **how), words, 3, topn)
 
 
 @click.command(no_args_is_help=True)
 @vector_flags
 @flag("analogies", str, None, "Four words a line, under ': section' lines.", multiple=True)
 @flag("pairs", str, None, "Two words and a score on each line.", multiple=True)
+@flag("pairs-encoding", str, "utf-8", "The encoding of -pairs.", metavar="NAME")
 @flag("restrict-vocab", POSITIVE, 300_000, "Only the first words count as known.")
 def evaluate(
     vectors: str,
     analogies: tuple[str, ...],
     pairs: tuple[str, ...],
+    pairs_encoding: str,
     restrict_vocab: int,
     **how: Any,
 ) -> None:
@@ -99,7 +106,9 @@ def evaluate(
             score = f"{right / asked:.1%} ({right} of {asked})" if asked else "no known questions"
             click.echo(f"{path}\t{section['section']}\t{score}")
     for path in pairs:
-        pearson, spearman, unknown = wv.evaluate_word_pairs(path, restrict_vocab=restrict_vocab)
+        pearson, spearman, unknown = wv.evaluate_word_pairs(
+            path, None, pairs_encoding, restrict_vocab
+        )
         click.echo(
             f"{path}\tSpearman {spearman.statistic:.4f}\tPearson {pearson.statistic:.4f}\t"
             f"{unknown:.1f}% of the pairs unknown"

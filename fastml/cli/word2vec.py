@@ -44,6 +44,7 @@ def word2vec(train: tuple[str, ...], output: str | None, debug: int, **flags: An
     from fastml._runtime.threads import count_threads
     from fastml.cli.common import check_outputs, open_vectors, reporting
     from fastml.text.files import find_files
+    from fastml.word2vec.vector_files import key_names
 
     if not (output or flags["save_vocab"]):
         raise click.UsageError("Give -output, or -save-vocab to count the words only.")
@@ -71,6 +72,7 @@ def word2vec(train: tuple[str, ...], output: str | None, debug: int, **flags: An
     with reporting(debug > 1), thread_limit(count_threads(flags["threads"])):
         corpus = read_corpus(train, flags)
         n_lines = _build_vocabulary(model, corpus, flags["read_vocab"])
+        key_names(model.wv.index_to_key)  # refuses now what could not be written afterwards
         if flags["classes"] > len(model.wv):
             raise ValueError(f"-classes {flags['classes']} exceeds the {len(model.wv)} words")
         if output:

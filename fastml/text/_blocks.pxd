@@ -32,7 +32,7 @@ cdef packed struct Entry:
 
 @cython.final
 cdef class DictionaryWriter:
-    cdef vector[uint8_t] shards[N_SHARDS]
+    cdef vector[vector[uint8_t]] shards
     cdef int64_t sizes[N_SHARDS]
     cdef int64_t n_bytes
 

@@ -20,6 +20,9 @@ import numpy as np
 
 @cython.final
 cdef class DictionaryWriter:
+    def __cinit__(self):
+        self.shards.resize(N_SHARDS)
+
     cdef int add(self, Word word, uint32_t count, uint16_t token) except -1 nogil:
         cdef int shard = shard_of(word)
         cdef int64_t size = sizeof(Entry) + word.length

@@ -60,7 +60,7 @@ cdef class Grammar:
         if text is None:
             return
         self.rules, self.phrases = WordTable(), []
-        self.filter.resize(1 << int(<object>(len(ends) * FILTER_BITS // 8)).bit_length())
+        self.filter.resize(1 << (<object>(len(ends) * FILTER_BITS // 8)).bit_length())
         for i in range(ends.shape[0]):
             rule = packed_word(text, ends, i, &buffer)
             size = <int64_t>rule.length - RULE_SUFFIX

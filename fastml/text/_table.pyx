@@ -28,6 +28,7 @@ cdef class WordTable:
     def __cinit__(self, keys=()):
         cdef vector[uint8_t] buffer
         cdef Word word
+        self.mask = (<uint64_t>1 << <int>(<object>(2 * len(keys))).bit_length()) - 1
         self.clear()
         for key in keys:
             encode_key(key, &buffer, &word)
@@ -77,11 +78,23 @@ cdef inline void place(WordTable table, Slot slot) noexcept nogil:
     table.slots[position & table.mask] = slot
 
 
+cdef inline uint64_t load_short(const uint8_t* text, int64_t length) noexcept:
+    """Read 1 to 8 bytes, and none after them."""
+    cdef uint32_t low, high
+    if length < 4:
+        low = text[length // 2] << 8 * (length // 2)
+        return text[0] | low | text[length - 1] << 8 * (length - 1)
+    memcpy(&low, text, 4)
+    memcpy(&high, text + length - 4, 4)
+    return low | <uint64_t>high << 8 * (length - 4)
+
+
 cdef int encode_key(object key, vector[uint8_t]* buffer, Word* word) except -1:
     """Fill `word` from a string or an integer. Its text lives in `buffer`."""
     cdef uint8_t[INTEGER_LENGTH + PADDING] integer
     cdef const uint8_t* text
     cdef Py_ssize_t length
+    cdef uint64_t short_text
     cdef bytes utf8
     if isinstance(key, str):
         if PyUnicode_IS_ASCII(key):
@@ -97,7 +110,11 @@ cdef int encode_key(object key, vector[uint8_t]* buffer, Word* word) except -1:
         raise TypeError(f"a word must be a str or an int, not {type(key).__name__} {key!r:.60}")
     if buffer.size() < <size_t>length + PADDING:
         buffer.resize(2 * length + PADDING)
-    memcpy(buffer.data(), text, length)
+    if 0 < length <= 8:  # one store, or make_word's load would wait for several
+        short_text = load_short(text, length)
+        memcpy(buffer.data(), &short_text, 8)
+    else:
+        memcpy(buffer.data(), text, length)
     word[0] = make_word(buffer.data(), length)
     return 0
 

@@ -5,7 +5,6 @@ the dictionary. The same source always gives the same bytes, so processes may sh
 """
 
 import errno
-import hashlib
 import logging
 import os
 import struct
@@ -20,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.files import remove_abandoned, replacing
+from fastml._runtime.model_file import digest_of
 from fastml._runtime.spill import OnDisk
 from fastml._runtime.threads import poll
 from fastml.text.blocks import Block, Keep, NewBlock, put_away
@@ -31,10 +31,6 @@ SUFFIX = ".fastml-blocks"
 HEADER = struct.Struct("<4I")  # tokens, dictionary bytes, words, running CRC-32
 MAX_ARRAY = 1 << 26
 KEEP_STALE_SECONDS = 7 * 86400  # since an entry was last opened; a run may still be reading it
-
-
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
 def _extend(checksum: int, block: NewBlock) -> int:
@@ -50,8 +46,8 @@ class CacheEntry:
         if not os.path.isfile(source):
             raise ValueError(f"cache_dir cannot tell when {source} changes; it needs local files")
         status = os.stat(source)
-        state = _digest(VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        self._path = Path(folder, _digest(os.path.realpath(source), method), state + SUFFIX)
+        state = digest_of((VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns), 24)
+        self._path = Path(folder, digest_of((os.path.realpath(source), method), 24), state + SUFFIX)
 
     def _read(self, n_bytes: int, offset: int) -> bytes:
         # Opened for each read, because a corpus can have more files than a process may hold open.

@@ -3,7 +3,9 @@
 import codecs
 import errno
 import glob
+import io
 import os
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,6 +17,10 @@ from fastml.text._table import MAX_WORD_BYTES
 # Larger pieces repeat fewer words across dictionaries; smaller ones keep their table in the cache.
 PIECE_BYTES = 2 << 20
 MAX_LINE_BYTES = 1 << 30
+# How gzip, bzip2, xz, zip and tar files start.
+ARCHIVE = re.compile(
+    rb"\x1f\x8b\x08|BZh\d1AY&SY|\xfd7zXZ\0|PK\x03\x04|.{257}ustar( +)?\0", re.DOTALL
+)
 
 
 class Cut(NamedTuple):
@@ -81,7 +87,7 @@ def find_files(patterns: Iterable[PathLike]) -> list[str]:
         elif not glob.has_magic(name):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
         else:
-            files = sorted(filter(_may_be_text, glob.glob(name, recursive=True)))
+            files = sorted(filter(_may_be_text, set(glob.glob(name, recursive=True))))
         if not files:
             raise FileNotFoundError(errno.ENOENT, "There is no file in or matching", name)
         found += files
@@ -135,6 +141,11 @@ def read_pieces(
     """Yield a file as UTF-8 without a BOM. A file that should be UTF-8 already is not checked."""
     name, size = os.fspath(path), size or PIECE_BYTES
     with reading(path) as file:
+        if isinstance(file, io.BufferedReader) and ARCHIVE.match(file.peek()):
+            raise ValueError(
+                f"{name} is an archive, not text. Unpack a tar or zip file; a compressed file "
+                "needs a name that ends in .gz, .bz2 or .xz"
+            )
         read = file.read if encoding == UTF_8 else _as_utf8(file.read, encoding, name)
         first = read(max(size, 3)).removeprefix(codecs.BOM_UTF8)
         yield from cut_pieces(first, read, cut, size, name)

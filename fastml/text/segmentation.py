@@ -34,5 +34,6 @@ def require_segmented(name: str, sample: Iterable[tuple[str | int, int]], is_pro
         raise ValueError(
             f"{name} has not been split into words: {clauses[0][0][:30]!r} would be one. Read it "
             "with Corpus(path, tokenizer=jieba.lcut) or another segmenter, or tokenizer='chars' "
-            "(-tokenizer on the command line). If these are your words, pass check_segmented=False"
+            "(-tokenizer on the command line). If these are your words, use "
+            "Corpus(..., check_segmented=False) or -check-segmented 0"
         )

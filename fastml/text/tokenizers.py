@@ -1,6 +1,5 @@
 """The ways to turn a piece of text into blocks of words."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
@@ -8,6 +7,7 @@ from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from fastml._runtime.model_file import digest_of
 from fastml.text._blocks import blocks_of_sentences
 from fastml.text._normalize import lower_words, space_characters, word_characters
 from fastml.text._split import blocks_of_text
@@ -108,7 +108,7 @@ class Called(Tokenizer):
         with suppress(Exception), closing(pieces):
             lines = split_lines(next(pieces).decode())
             tokens += [self._tokens(line) for line in lines[:-1] or lines if line.strip()]
-        return hashlib.sha256(repr([tokens, _describe(self._function)]).encode()).hexdigest()
+        return digest_of([tokens, _describe(self._function)], 64)
 
 
 def _describe(value: Any, depth: int = DESCRIBED_DEPTH) -> object:

@@ -91,7 +91,8 @@ def format_rows(const uint8_t[::1] text, const int64_t[::1] ends, const float[:,
                 bint binary):
     """Return a line for each row: its packed key, a space, its values and a line feed."""
     cdef int64_t dim = rows.shape[1], start = 0, i, j
-    result = np.empty(text.shape[0] + rows.shape[0] * (2 + dim * (MAX_DIGITS + 1)) + SLACK, np.uint8)
+    size = text.shape[0] + rows.shape[0] * (2 + dim * (MAX_DIGITS + 1))
+    result = np.empty(size + SLACK, np.uint8)
     cdef uint8_t[::1] buffer = result
     cdef char* out = <char*>&buffer[0]
     with nogil:

@@ -37,6 +37,9 @@ MODEL = {
     "prepare_vocab": "use build_vocab",
     "reset_from": "use build_vocab_from_freq with the other model's counts",
     "score": "scoring sentences is not supported",
+    "estimate_memory": "a model that cannot fit is refused, with its size, by build_vocab",
+    "compute_loss": "the loss is always computed; see loss_history",
+    "lifecycle_events": "events go to the 'fastml' logger",
     "min_alpha_yet_reached": "the rate falls linearly from alpha to min_alpha in each train call",
 }
 

@@ -1,14 +1,16 @@
 """Saves a training run as it goes, and takes it up again."""
 
-import hashlib
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
 from fastml._runtime.checks import check_float
 from fastml._runtime.files import PathLike, check_writable, is_stream, local, remove_abandoned
-from fastml._runtime.model_file import checksum_of, read_model, write_model
+from fastml._runtime.model_file import checksum_of, digest_of, read_model, write_model
 from fastml._runtime.pauses import Pauses
 from fastml._runtime.persistence import loading
 from fastml._runtime.threads import count_threads
@@ -23,8 +25,13 @@ DEFAULT_INTERVAL = 300.0  # seconds: the most work that a crash loses, against t
 REPLACED = ("alpha", "min_alpha", "running_training_loss")  # a run and its callbacks change these
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+def _vectors_digest(arrays: Mapping[str, NDArray[Any]]) -> str:
+    names = "vectors", "output_words", "output_nodes", "locks"
+    return digest_of([checksum_of(arrays[name]) for name in names])
+
+
+def _schedule_digest(epochs_before: int, training: Training) -> str:
+    return digest_of([epochs_before, checksum_of(training.starts)])
 
 
 class Checkpoint:
@@ -43,36 +50,55 @@ class Checkpoint:
                 if not isinstance(self._saved, dict):
                     raise ValueError("it is a model and not a checkpoint; name another file")
 
+    def saved_seed(self) -> int | None:
+        """Return the saved run's seed, if there is one."""
+        with loading(self._path):
+            return None if self._saved is None else int(self._saved["run"]["seed"])
+
     def identify(self, model: "Word2Vec", training: Training) -> None:
         """Describe the run that is about to start, and refuse a checkpoint of any other."""
         settings, arrays = asdict(training.settings), model._state().arrays
         n_threads = count_threads(settings.pop("workers"))
         self._run = settings | {
-            "corpus": _digest(training.text.checksums(n_threads)),
-            "vocabulary": _digest([checksum_of(arrays[name]) for name in ("key_text", "key_ends")]),
-            "word counts": _digest(checksum_of(model.wv._counts())),
-            "starting vectors": _digest(
-                [
-                    checksum_of(arrays[n])
-                    for n in ("vectors", "output_words", "output_nodes", "locks")
-                ]
+            "corpus": digest_of(training.text.checksums(n_threads)),
+            "vocabulary": digest_of(
+                [checksum_of(arrays[name]) for name in ("key_text", "key_ends")]
             ),
-            "schedule": _digest([len(model.loss_history), checksum_of(training.starts)]),
+            "word counts": digest_of(checksum_of(model.wv._counts())),
+            "starting vectors": _vectors_digest(arrays),
+            "schedule": _schedule_digest(len(model.loss_history), training),
         }
         remove_abandoned(self._path)
         if self._saved is None:
             return
         theirs = self._saved.get("run", {})
+        with loading(self._path):
+            self._allow_for_progress(model, training)
         for name, value in self._run.items():
             if theirs.get(name) != value:
                 detail = f" ({theirs.get(name)}, not {value})" if name in settings else ""
                 raise ValueError(
                     f"the checkpoint {self._path} is of another run: they differ in {name}"
-                    f"{detail}. Delete it to start again, or name another file"
+                    f"{detail}. Repeat that run's call to resume it, or name another file"
                 )
+
+    def _allow_for_progress(self, model: "Word2Vec", training: Training) -> None:
+        """Describe the run from its start, if the model was stopped in it or loaded from it."""
+        assert self._saved is not None
+        theirs, epoch = self._saved["run"], self._saved["position"][0]
+        if epoch >= theirs["epochs"] or theirs == self._run:
+            return
+        arrays = read_model(self._path, "r")[1].arrays
+        if model._unfinished == theirs or self._run["starting vectors"] == _vectors_digest(arrays):
+            self._run["starting vectors"] = theirs["starting vectors"]
+            self._run["schedule"] = _schedule_digest(len(arrays["losses"]) - epoch, training)
+            for name in "alpha", "min_alpha":
+                if self._run[name] == self._saved[name]:  # as a callback has left it
+                    self._run[name] = theirs[name]
 
     def resume(self, model: "Word2Vec") -> Position:
         """Put the model where the saved run was, if there is one, and return that place."""
+        model._unfinished = self._run
         if self._saved is None:
             return Position()
         with loading(self._path), model._matrices() as (inputs, words, nodes):

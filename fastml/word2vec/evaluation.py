@@ -4,7 +4,8 @@ import csv
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ logger = logging.getLogger("fastml")
 Question = tuple[str, ...]
 # The three words of a question may each come in several cases, and none of those is an answer.
 N_GUESSES = 5
+# What stands for a missing or mistyped score, where a header would have a column's name.
+NO_SCORE = re.compile(r"^\W*(n/?a|nan|null|none|inf|#\S+)?\W*$|^\W*\d", re.IGNORECASE)
 
 
 def _sections(path: PathLike, fold: Callable[[str], str]) -> list[tuple[str, list[Question]]]:
@@ -55,20 +58,29 @@ def _pair(line: str, delimiters: str) -> tuple[str, str, float] | None:
     return None
 
 
-def _pairs(path: PathLike, delimiters: str, encoding: Encoding) -> Iterator[tuple[str, str, float]]:
-    """Lines before the first pair are a title or a header."""
-    has_begun = False
+def _pairs(
+    path: PathLike, delimiters: str, encoding: Encoding, is_known: Callable[[str], bool]
+) -> list[tuple[str, str, float]]:
+    """Lines before the first pair are a title or a header, unless they look like a damaged pair."""
+    pairs: list[tuple[str, str, float]] = []
+    skipped = []
     for number, line in enumerate(lines_of(path, encoding), 1):
         if not line.strip(" \t,;") or line.lstrip('"').startswith("#"):
             continue
         if pair := _pair(line, delimiters):
-            has_begun = True
-            yield pair
-        elif has_begun:
-            raise ValueError(
-                f"{os.fspath(path)}, line {number}: expected two words and a score, not "
-                f"{line!r:.80}"
-            )
+            pairs.append(pair)
+            continue
+        skipped.append(
+            f"{os.fspath(path)}, line {number}: expected two words and a score, not {line!r:.80}"
+        )
+        *words, last = re.split(f"[{re.escape(delimiters)}]", line.replace('"', ""), maxsplit=2)
+        if pairs or (len(words) == 2 and all(map(is_known, words)) and NO_SCORE.search(last)):
+            raise ValueError(skipped[-1])
+    if skipped and not pairs:
+        raise ValueError(skipped[-1])
+    for heading in skipped:
+        logger.info("%s; taking it for a heading", heading)
+    return pairs
 
 
 class Evaluation(Queries):
@@ -168,7 +180,8 @@ class Evaluation(Queries):
             raise ValueError(f"delimiter must be one character, not {delimiter!r}")
         fold: Callable[[str], str] = str.upper if case_insensitive else str
         rows = self._spellings(restrict_vocab, fold)
-        listed = list(_pairs(pairs, delimiter or "\t;, ", Encoding.checked(encoding, "strict")))
+        codec = Encoding.checked(encoding, "strict")
+        listed = _pairs(pairs, delimiter or "\t;, ", codec, lambda word: fold(word) in rows)
         scored, n_unknown = [], 0
         for a, b, judged in listed:
             if fold(a) in rows and fold(b) in rows:
@@ -183,4 +196,6 @@ class Evaluation(Queries):
                 f"{n_unknown} of them have unknown words; a correlation needs two known pairs"
             )
         theirs, ours = zip(*scored, strict=True)
+        if len(set(theirs)) == 1:
+            raise ValueError(f"every known pair of {os.fspath(pairs)} has the same score")
         return pearsonr(theirs, ours), spearmanr(theirs, ours), 100 * n_unknown / len(listed)

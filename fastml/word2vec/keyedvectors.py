@@ -1,6 +1,5 @@
 """Word vectors apart from the model that trained them, and their exchange with other programs."""
 
-import os
 from contextlib import ExitStack
 from typing import Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastml._runtime.checks import check_flag, check_int
-from fastml._runtime.files import PathLike, exporting, local
+from fastml._runtime.files import PathLike, exporting, is_same_file
 from fastml._runtime.threads import spans
 from fastml.word2vec.evaluation import Evaluation
 from fastml.word2vec.store import require_float32
@@ -91,7 +90,11 @@ class KeyedVectors(Evaluation):
                 f"{self.vector_size}"
             )
         theirs = other._packed or other._indices
-        found = {i: theirs.get(key) for i, key in enumerate(self.index_to_key[first:], first)}
+        found = {
+            # A vector file gives integer keys back as strings.
+            i: theirs.get(str(key)) if (row := theirs.get(key)) is None else row
+            for i, key in enumerate(self.index_to_key[first:], first)
+        }
         pairs = np.array([pair for pair in found.items() if pair[1] is not None], int).reshape(
             -1, 2
         )
@@ -137,7 +140,7 @@ class KeyedVectors(Evaluation):
         values = self.expandos.get(sort_attr)
         if fvocab is not None and values is None:
             raise ValueError(f"cannot write fvocab: the keys have no attribute {sort_attr!r}")
-        if fvocab is not None and os.path.realpath(local(fvocab)) == os.path.realpath(local(fname)):
+        if fvocab is not None and is_same_file(fvocab, fname):
             raise ValueError("fname and fvocab name the same file")
         order = np.arange(len(self))
         if values is not None:

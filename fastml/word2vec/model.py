@@ -186,6 +186,9 @@ class Word2Vec(Persistent):
         self.min_alpha, self.epochs, self.sample = min_alpha, epochs, sample
         self.min_count, self.sorted_vocab = min_count, sorted_vocab
         self.max_vocab_size, self.max_final_vocab = max_vocab_size, max_final_vocab
+        if checkpoint is not None:  # a bad one is refused before any text is read
+            saved_seed = Checkpoint(checkpoint, checkpoint_interval).saved_seed()
+            seed = saved_seed if seed is None else seed
         self.seed = int.from_bytes(os.urandom(8)) if seed is None else seed
         self.workers, self.comment = workers, comment
         vars(self).update(asdict(Settings.of(self)), **RECORDS)
@@ -203,13 +206,14 @@ class Word2Vec(Persistent):
             self.wv._copy_from(init_vectors)  # checks their size before any text is read
         self._init_vectors = init_vectors
         self._checkpoint, self._checkpoint_interval = checkpoint, checkpoint_interval
-        if checkpoint is not None:
-            Checkpoint(checkpoint, checkpoint_interval)  # likewise
+        self._unfinished: dict[str, Any] | None = None  # a checkpointed run that was stopped
         if sentences is not None or corpus_file is not None:
             with self._reader.reading_once():
                 self.build_vocab(sentences, corpus_file, trim_rule=trim_rule)
                 self.train(sentences, corpus_file, callbacks=callbacks)
             self._sampling = None
+        elif trim_rule is not None or list(callbacks):
+            logger.warning("with no corpus, give trim_rule to build_vocab and callbacks to train")
 
     def build_vocab(
         self,
@@ -352,7 +356,7 @@ class Word2Vec(Persistent):
         )
         self.running_training_loss = 0.0
         n_trained = run_epochs(self, training, callbacks, saver)
-        self._checkpoint = None
+        self._checkpoint = self._unfinished = None
         if not n_trained:
             logger.warning("nothing was trained: no word of %s is known and kept", corpus.name)
         self.train_count += 1
@@ -413,6 +417,11 @@ class Word2Vec(Persistent):
         def __getattr__(self, name: str) -> Any:
             moved = {name: f"use wv.{name}"} if hasattr(KeyedVectors, name) else {}
             raise no_attribute(self, name, moved | MODEL)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name in RENAMED_PARAMETERS:
+                raise no_attribute(self, name, MODEL)
+            super().__setattr__(name, value)
 
         def __getitem__(self, key: object) -> Any:
             raise TypeError("vectors are in model.wv: use model.wv[word], and word in model.wv")

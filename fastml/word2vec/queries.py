@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -140,7 +140,13 @@ class Queries(VectorStore):
         if len(positives) < MIN_BATCH:
             pairs = zip(positives, negatives, strict=True)
             return [self.most_similar(*pair, topn, restrict_vocab=restrict_vocab) for pair in pairs]
-        queries, asked = zip(*map(self._query, positives, negatives), strict=True)
+        queries: Any
+        asked: Any
+        if negative is None and all(isinstance(term, KEY_TYPES) for term in positives):
+            indices = list(map(self.get_index, cast(list[Key], positives)))
+            queries, asked = unit(unit(self._rows[indices])), [{index} for index in indices]
+        else:
+            queries, asked = zip(*map(self._query, positives, negatives), strict=True)
         rows = self._rows[: restrict_vocab or None]
         found = nearest_to_each(rows, np.array(queries), topn + max(map(len, asked)))
         return [self._ranked(*own, topn) for own in zip(*found, asked, strict=True)]

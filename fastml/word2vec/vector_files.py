@@ -28,7 +28,7 @@ def key_names(keys: Sequence[Key], prefix: str = "") -> list[str]:
         name = next(name for name in names if not name or SEPARATOR.search(name))
         raise ValueError(
             f"the key {name!r} is empty or holds whitespace, which a vector file cannot store; "
-            "join its words with '_', or use save(), which keeps any key"
+            "join its words with '_', or in Python use save(), which keeps any key"
         )
     if not all(isinstance(key, str) for key in keys) and len(set(names)) < len(names):
         raise ValueError("an integer key and a string key have the same spelling; use save()")

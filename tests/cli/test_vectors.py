@@ -60,3 +60,33 @@ def test_training_on_raw_text(run):
     assert "installed module:function" in run(f"{line} -tokenizer absent:cut", fails=True)
     run(f"{line} -tokenizer own_segmenter:cut -init-vectors royal.txt")
     assert "今天" in fastml.KeyedVectors.load_word2vec_format("out")
+
+
+@pytest.mark.parametrize("score", ["n/a", "NaN", "", "#DIV/0!", "8..5"])
+def test_a_damaged_first_pair_is_not_a_heading(run, score):
+    Path("pairs").write_text(f"king\tqueen\t{score}\nman\tking\t2\nman\tapple\t1\n")
+    assert "pairs, line 1" in run("evaluate royal.txt -pairs pairs", fails=True)
+
+
+def test_pairs_in_another_encoding_or_with_one_score(run):
+    Path("pairs").write_text("man\tking\t2\nman\tapple\t1\n", "utf-16")
+    assert "Spearman 1.0000" in run("evaluate royal.txt -pairs pairs -pairs-encoding utf-16")
+    Path("pairs").write_text("man\tking\t1\nman\tapple\t1\n")
+    assert "the same score" in run("evaluate royal.txt -pairs pairs", fails=True)
+
+
+def test_any_key_can_be_asked_for(run):
+    wv = fastml.KeyedVectors(2)
+    wv.add_vectors(["new york", 7], [[1, 0], [1, 1]])
+    wv.save("any.fastml")
+    assert run("neighbours any.fastml 'new york'") == "new york\t7\t0.7071\n"
+    assert run("neighbours any.fastml", input="\ufeff7") == "7\tnew york\t0.7071\n"
+
+
+@pytest.mark.parametrize("command", ["word2vec", "phrases"])
+def test_a_tokenizer_that_fails_or_keeps_spaces(run, command):
+    line = f"{command} -train in -output out -tokenizer json:loads -min-count 1 -threads 1"
+    Path("in").write_text('["red wine", "cheese"]\n')
+    assert "'red wine' is empty or holds whitespace" in run(line, fails=True)
+    Path("in").write_text('["a"]\n[\n')
+    assert "in, line 2: JSONDecodeError" in run(line, fails=True)

@@ -63,7 +63,8 @@ def test_the_bound_holds_where_every_rounding_goes_one_way(isa, dim):
 
 @given(st.integers(0, 90), st.integers(0, 20), st.integers(0, 30), st.integers(1, 4))
 def test_a_batch_matches_numpy(monkeypatch, n_rows, n_queries, k, n_threads):
-    monkeypatch.setattr(batch, "GROUP_QUERIES", 7)
+    monkeypatch.setattr(batch, "MIN_GROUP", 3)
+    monkeypatch.setattr(batch, "MAX_GROUP", 7)
     monkeypatch.setattr(batch, "BLOCK_VALUES", 72)
     random = np.random.default_rng(n_rows)
     rows, queries = (random.normal(size=(n, 9)).astype(np.float32) for n in (n_rows, n_queries))

@@ -1,10 +1,12 @@
+import bz2
 import errno
+import lzma
 import os
 import stat
 
 import pytest
 
-from fastml._runtime.files import replacing
+from fastml._runtime.files import reading, replacing
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -52,3 +54,27 @@ def test_a_pipe_is_written_in_place(tmp_path):
 def test_an_impossible_target(tmp_path, name, message):
     with pytest.raises(OSError, match=message), replacing(tmp_path / name):
         pass
+
+
+@pytest.mark.parametrize(("module", "name"), [(bz2, "in.bz2"), (lzma, "in.xz")])
+def test_every_stream_of_an_archive_is_read_or_reported(tmp_path, module, name):
+    def read(packed):
+        (tmp_path / name).write_bytes(packed)
+        with reading(tmp_path / name) as file:
+            return file.read()
+
+    text = b"some words\n" * 50_000
+    stream = module.compress(text)
+    assert read(stream + bytes(4) + module.compress(b"") + stream + bytes(1 << 20)) == 2 * text
+    for damaged in b"?" + stream[1:], stream[:-1], stream[:2]:
+        with pytest.raises(OSError, match=f"{name} is damaged"):
+            read(stream + damaged)
+
+
+def test_a_descriptor_is_written_where_it_stands(tmp_path):
+    with open(tmp_path / "out", "wb", buffering=0) as shell:
+        shell.write(b"head ")
+        with replacing(f"/dev/fd/{shell.fileno()}") as file:
+            file.write(b"ours")
+        shell.write(b" tail")
+    assert (tmp_path / "out").read_bytes() == b"head ours tail"

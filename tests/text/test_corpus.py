@@ -3,11 +3,15 @@
 import gzip
 import itertools
 import lzma
+import mmap
 import multiprocessing
 import os
 import re
+import shutil
+import sys
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastml import Corpus, Word2Vec
+from fastml._runtime.machine import return_free_memory
 from fastml.text import files, tokenizers
 from fastml.text._counts import Batch, Counter
 
@@ -284,3 +289,26 @@ def test_a_model_beside_the_text_is_not_text_and_an_archive_of_no_bytes_is_damag
 def test_repeated_clauses_without_punctuation_are_not_words():
     with pytest.raises(ValueError, match="not been split"):
         Corpus([["我们今天下午一起去公园散步"]] * 100)
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_a_bundle_of_files_is_named_as_one(tmp_path, kind):
+    (tmp_path / "text").mkdir()
+    (tmp_path / "text" / "a").write_text("some words")
+    with pytest.raises(ValueError, match="is an archive"):
+        Corpus(shutil.make_archive(tmp_path / "all", kind, tmp_path / "text"), errors="ignore")
+    assert Corpus(f"{tmp_path}/**/**/a").n_words == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_reading_again_and_again_holds_no_memory(tmp_path):
+    def resident():
+        return_free_memory()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    (tmp_path / "a").write_text(" ".join(map(str, range(100_000))))
+    Corpus(tmp_path / "a")
+    before = resident()
+    for _ in range(40):
+        Corpus(tmp_path / "a")
+    assert resident() - before < 20e6

@@ -1,11 +1,14 @@
 import itertools
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastml
@@ -190,3 +193,39 @@ def test_the_command_resumes_after_a_signal(corpus_file, tmp_path, number):
     start("-output whole").communicate()
     assert (tmp_path / "broken").read_bytes() == (tmp_path / "whole").read_bytes()
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("reload", [False, True])
+def test_the_stopped_model_itself_resumes(sentences, tmp_path, stop_after, reload):
+    class Slow(CallbackAny2Vec):
+        def on_epoch_begin(self, model):
+            model.alpha *= 0.9
+
+    path, model = tmp_path / "run", Word2Vec(**SMALL)
+    model.build_vocab(sentences)
+
+    def train():
+        own = fastml.load(path) if reload and path.exists() else model
+        own.train(sentences, callbacks=[Slow()], checkpoint=path, checkpoint_interval=0)
+        return own
+
+    stop_after(7)
+    resumed, n_stops = until_done(train)
+    assert n_stops > 2
+    assert_same_model(resumed, Word2Vec(sentences, **SMALL, callbacks=[Slow()]))
+
+
+def test_a_drawn_seed_resumes(sentences, tmp_path, stop_after):
+    stop_after(7)
+    saving = {"checkpoint": tmp_path / "run", "checkpoint_interval": 0}
+    resumed, _ = until_done(lambda: Word2Vec(sentences, **SMALL, seed=None, **saving))
+    assert_same_model(resumed, Word2Vec(sentences, **SMALL, seed=resumed.seed))
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    saved = Path(__file__).parents[1] / "saved" / "checkpoint-format-1.fastml"
+    text = [[i % 7, i % 5, i % 3] for i in range(1500)]
+    settings = SMALL | {"vector_size": 4}
+    resumed = Word2Vec(text, **settings, checkpoint=shutil.copy(saved, tmp_path))
+    assert resumed.loss_history[0] == fastml.load(saved).loss_history[0]
+    np.testing.assert_allclose(resumed.wv.vectors, Word2Vec(text, **settings).wv.vectors, atol=1e-3)

@@ -148,3 +148,10 @@ def test_counts_pass_2_to_the_32(tmp_path):
     model.train(TEXT)
     model.save(tmp_path / "model")
     assert Word2Vec.load(tmp_path / "model").wv.expandos["count"].tolist() == [2**40 + 4, 2**32 + 4]
+
+
+def test_what_would_have_no_effect_is_pointed_out(caplog):
+    model = Word2Vec(trim_rule=max)
+    assert "give trim_rule to build_vocab" in caplog.text
+    with pytest.raises(AttributeError, match="use epochs"):
+        model.iter = 7

@@ -166,3 +166,16 @@ def test_a_mapped_file_answers_without_listing_its_keys(tiny, tmp_path):
     assert not wv.vectors.flags.writeable
     wv["b"] = [1, 2, 3]
     assert wv.index_to_key == [*tiny.wv.index_to_key, "b"]
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_the_other_classes_of_format_1_open_whole(mmap):
+    def load(kind):
+        return fastml.load(Path(__file__).parents[1] / "saved" / f"{kind}-format-1.fastml", mmap)
+
+    wv = load("keyedvectors")
+    assert (wv[["中", 7]].tolist(), wv.get_vecattr(7, "tag")) == ([[1, 2], [3, 4]], "seven")
+    assert dict(load("phrases").vocab) == {"bank": 3, "中国": 3, "bank-of-中国": 3}
+    for model in load("phrases"), load("frozenphrases"):
+        assert model.export_phrases() == {"bank-of-中国": pytest.approx(2 / 9 * 3)}
+        assert model[["of", "bank", "of", "中国"]] == ["of", "bank-of-中国"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastml import Word2Vec
+from fastml import KeyedVectors, Word2Vec
 from fastml._runtime.arrays import as_padded, row_bytes
 from fastml.word2vec import training
 from fastml.word2vec._private import ThreadView
@@ -143,3 +143,11 @@ def test_merging_a_private_row(isa, mine, theirs, n_threads, merged):
     matrices[0] += np.float32(theirs)
     view.merge_all()
     np.testing.assert_allclose(matrices[0][0] - 10, merged, atol=1e-5)
+
+
+def test_a_warm_start_of_integer_keys_from_a_vector_file(tmp_path):
+    (tmp_path / "given").write_text("1 2\n7 0.5 0.25\n")
+    given = KeyedVectors.load_word2vec_format(tmp_path / "given")
+    model = Word2Vec(vector_size=2, min_count=1, init_vectors=given)
+    model.build_vocab([[7, 8]])
+    assert model.wv[7].tolist() == [0.5, 0.25]
