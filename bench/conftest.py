@@ -2,17 +2,32 @@
 
 import gc
 import platform
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
+import fastml
 from fastml._runtime._dispatch import active_isa
 
 from . import datasets
 from .report import Run, table
 
+PACKAGES = (
+    "fastml",
+    "numpy",
+    "gensim",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "faiss-cpu",
+    "dbscan",
+)
 RUNS = pytest.StashKey[list[Run]]()
+
+
+def is_installed(name):
+    return any(distributions(name=name))
 
 
 def pytest_addoption(parser):
@@ -48,6 +63,12 @@ def threads(pytestconfig):
     return pytestconfig.getoption("threads")
 
 
+@pytest.fixture
+def equal_threads(threads):
+    with threadpool_limits(threads), fastml.thread_limit(threads):
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus(pytestconfig):
     given = pytestconfig.getoption("corpus")
@@ -72,7 +93,7 @@ def race(benchmark, contender, pytestconfig):
 
 def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("fastml and its peers")
-    versions = ", ".join(f"{name} {version(name)}" for name in ("fastml", "gensim", "numpy"))
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES if is_installed(name))
     machine = f"{platform.machine()}, {active_isa()}, {config.getoption('threads')} threads"
     given = f"corpus: {config.getoption('corpus') or 'penn_treebank'}"
     credits = [f"{name}: {credit}" for name, credit in datasets.CREDITS.items()]

@@ -17,7 +17,7 @@ class Run(NamedTuple):
 
 def _describe(runs: list[Run]) -> str:
     return ", ".join(
-        f"{name} {fmean(run.scores[name] for run in runs):.4g}" for name in runs[0].scores
+        f"{name} {fmean(run.scores[name] for run in runs):.6g}" for name in runs[0].scores
     )
 
 

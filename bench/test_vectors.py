@@ -9,7 +9,6 @@ import gensim.models
 import jieba
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 import fastml
 from fastml._runtime.files import exporting
@@ -19,14 +18,11 @@ from . import datasets
 LIBRARIES = {"fastml": fastml, "gensim": gensim.models}
 N_WORDS, DIM, N_QUERIES = 200_000, 300, 1000
 
-pytestmark = pytest.mark.parametrize("contender", LIBRARIES)
+pytestmark = [
+    pytest.mark.parametrize("contender", LIBRARIES),
+    pytest.mark.usefixtures("equal_threads"),
+]
 both_formats = pytest.mark.parametrize("kind", ["binary", "text"])
-
-
-@pytest.fixture(autouse=True)
-def equal_threads(threads):
-    with threadpool_limits(threads), fastml.thread_limit(threads):
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -135,8 +131,9 @@ def test_commands(race, contender, rows, corpus, job, tmp_path):
         "convert": (["in.bin", "out"], f"{load}.save_word2vec_format('out')"),
         "phrases": (
             ["-train", corpus, "-output", "out"],
-            f"text = word2vec.LineSentence({str(corpus)!r}); joined = Phrases(text).freeze()[text]\n"
-            "with open('out', 'w') as f: f.writelines(' '.join(words) + '\\n' for words in joined)",
+            f"text = word2vec.LineSentence({str(corpus)!r})\n"
+            "joined = Phrases(text).freeze()[text]\n"
+            "with open('out', 'w') as f: f.writelines(' '.join(s) + '\\n' for s in joined)",
         ),
     }[job]
     ours, theirs = (

@@ -5,9 +5,17 @@
   namespace isa {                 \
   void add_word2vec(Tiles* t);    \
   void add_scan(Tiles* t);        \
+  void add_points(Tiles* t);      \
+  void add_centres(Tiles* t);     \
+  void add_tree(Tiles* t);        \
+  void add_bytes(Tiles* t);       \
   static void fill(Tiles* t) {    \
     add_word2vec(t);              \
     add_scan(t);                  \
+    add_points(t);                \
+    add_centres(t);               \
+    add_tree(t);                  \
+    add_bytes(t);                 \
   }                               \
   }
 

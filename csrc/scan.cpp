@@ -9,29 +9,39 @@ namespace {
 // there is then no stored norm to go stale.
 void cosine_scores(const Rows* rows, const float* query, float* scores) {
   const int64_t dim = rows->dim, whole = dim / kLanes * kLanes;
+  // The last values come from a load that ends with the row, or one by one if the row is short.
+  const Ints is_new = ~first_lanes(kLanes - (dim - whole));
+  const auto load_rest = [&](const float* row) FASTML_LAMBDA {
+    if (whole) return (Floats)((Ints)load(row + dim - kLanes) & is_new);
+    Floats rest = {};
+    for (int64_t column = 0; column < dim; ++column) rest[column] = row[column];
+    return rest;
+  };
+  const Floats query_rest = load_rest(query);
   for (int64_t first = 0; first < rows->count; first += kLanes) {
-    const int count = rows->count - first < kLanes ? rows->count - first : kLanes;
-    float products[kLanes * kLanes] = {}, squares[kLanes * kLanes] = {};
-    for (int i = 0; i < count; ++i) {
-      const float* row = rows->data + (first + i) * rows->stride;
+    const int count = min<int64_t>(rows->count - first, kLanes);
+    float products[kLanes * kLanes], squares[kLanes * kLanes], cosines[kLanes], lengths[kLanes];
+    unroll<kLanes>([&](auto i) FASTML_LAMBDA {
       Floats product = {}, square = {};
-      for (int64_t column = 0; column < whole; column += kLanes) {
-        const Floats x = load(row + column);
-        product += x * load(query + column);
+      if (i < count) {
+        const float* row = rows->data + (first + i) * rows->stride;
+        for (int64_t column = 0; column < whole; column += kLanes) {
+          const Floats x = load(row + column);
+          product += x * load(query + column);
+          square += x * x;
+        }
+        const Floats x = load_rest(row);
+        product += x * query_rest;
         square += x * x;
       }
-      float tail_product = 0, tail_square = 0;
-      for (int64_t column = whole; column < dim; ++column) {
-        tail_product += row[column] * query[column];
-        tail_square += row[column] * row[column];
-      }
-      store(products + i * kLanes, product + Floats{tail_product});
-      store(squares + i * kLanes, square + Floats{tail_square});
-    }
-    const Floats product = sum_each(products), square = sum_each(squares);
-    for (int i = 0; i < count; ++i) {
-      scores[first + i] = square[i] > 0 ? product[i] / __builtin_sqrtf(square[i]) : 0;
-    }
+      store(products + i * kLanes, product);
+      store(squares + i * kLanes, square);
+    });
+    store(lengths, sum_each(squares));
+    for (float& length : lengths) length = __builtin_sqrtf(length);
+    const Floats cosine = select(load(lengths) > 0, sum_each(products) / load(lengths), Floats{});
+    store(count == kLanes ? scores + first : cosines, cosine);
+    for (int i = 0; i < count % kLanes; ++i) scores[first + i] = cosines[i];
   }
 }
 
@@ -84,6 +94,15 @@ void code_directions(const Rows* rows, float length, int16_t* codes, int32_t* bi
   }
 }
 
+void tail_lengths(const int16_t* codes, int64_t count, int64_t n_pairs, int64_t n_head,
+                  int32_t* lengths) {
+  for (int64_t i = 0; i < count; ++i, codes += 2 * n_pairs) {
+    int32_t square = 0;
+    for (int64_t j = 2 * n_head; j < 2 * n_pairs; ++j) square += codes[j] * codes[j];
+    lengths[i] = square ? __builtin_sqrt(square) + 1 : 0;
+  }
+}
+
 int64_t screen(const Screen* given, Hit* hits) {
   constexpr int kVectors = kPanel / kLanes, kRows = kScreenRows / kVectors;
   const Screen job = *given;
@@ -93,21 +112,36 @@ int64_t screen(const Screen* given, Hit* hits) {
     Ints sums[kRows * kVectors];
     unroll<kRows * kVectors>(
         [&](auto i) FASTML_LAMBDA { sums[i] = splat(job.biases[first + i / kVectors]); });
-    for (int64_t pair = 0; pair < job.n_pairs; ++pair) {
-      Ints queries[kVectors];
-      unroll<kVectors>(
-          [&](auto v) FASTML_LAMBDA { queries[v] = load(job.panel + pair * kPanel + v * kLanes); });
-      unroll<kRows>([&](auto r) FASTML_LAMBDA {
-        const Ints row = splat(rows[r * job.n_pairs + pair]);
+    const auto add_pairs = [&](int64_t start, int64_t stop) FASTML_LAMBDA {
+      for (int64_t pair = start; pair < stop; ++pair) {
+        Ints queries[kVectors];
         unroll<kVectors>([&](auto v) FASTML_LAMBDA {
-          sums[r * kVectors + v] += multiply_pairs(row, queries[v]);
+          queries[v] = load(job.panel + pair * kPanel + v * kLanes);
         });
+        unroll<kRows>([&](auto r) FASTML_LAMBDA {
+          const Ints row = splat(rows[r * job.n_pairs + pair]);
+          unroll<kVectors>([&](auto v) FASTML_LAMBDA {
+            sums[r * kVectors + v] += multiply_pairs(row, queries[v]);
+          });
+        });
+      }
+    };
+    const auto may_pass = [&](auto to_come) FASTML_LAMBDA {
+      Ints above = {};
+      unroll<kRows * kVectors>([&](auto i) FASTML_LAMBDA {
+        above =
+            in_register(above | (sums[i] + to_come(i) > load(job.floors + i % kVectors * kLanes)));
       });
-    }
-    Ints above = {};
-    unroll<kRows * kVectors>(
-        [&](auto i) FASTML_LAMBDA { above |= sums[i] > load(job.floors + i % kVectors * kLanes); });
-    if (!any(above)) continue;
+      return lane_bits(above);
+    };
+    add_pairs(0, job.n_head);
+    const auto tails = [&](int i) FASTML_LAMBDA {
+      return multiply_pairs(splat(job.row_tails[first + i / kVectors]),
+                            load(job.query_tails + i % kVectors * kLanes));
+    };
+    if (!may_pass(tails)) continue;
+    add_pairs(job.n_head, job.n_pairs);
+    if (!may_pass([](int) { return 0; })) continue;
     int32_t products[kRows * kPanel];
     unroll<kRows * kVectors>([&](auto i) FASTML_LAMBDA { store(products + i * kLanes, sums[i]); });
     for (int32_t i = 0; i < kRows * kPanel && first + i / kPanel < job.count; ++i) {
@@ -137,6 +171,7 @@ void add_scan(Tiles* tiles) {
   tiles->cosine_scores = cosine_scores;
   tiles->coded_scores = coded_scores;
   tiles->code_directions = code_directions;
+  tiles->tail_lengths = tail_lengths;
   tiles->screen = screen;
   tiles->first_above = first_above;
 }

@@ -44,6 +44,16 @@ typedef int32_t Ints __attribute__((vector_size(FASTML_VECTOR_BYTES)));
 typedef float LooseFloats __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
 typedef int32_t LooseInts __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
 
+typedef double Doubles __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+typedef int64_t Longs __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+typedef double LooseDoubles __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(8)));
+
+template <typename T>
+constexpr int kLanesOf = FASTML_VECTOR_BYTES / sizeof(T);
+
+FASTML_INLINE Doubles load(const double* from) { return *(const LooseDoubles*)from; }
+FASTML_INLINE void store(double* to, Doubles value) { *(LooseDoubles*)to = value; }
+FASTML_INLINE Doubles splat(double value) { return value - Doubles{}; }
 FASTML_INLINE Floats load(const float* from) { return *(const LooseFloats*)from; }
 FASTML_INLINE Ints load(const int32_t* from) { return *(const LooseInts*)from; }
 FASTML_INLINE void store(float* to, Floats value) { *(LooseFloats*)to = value; }
@@ -51,7 +61,15 @@ FASTML_INLINE void store(int32_t* to, Ints value) { *(LooseInts*)to = value; }
 FASTML_INLINE Floats splat(float value) { return value - Floats{}; }
 FASTML_INLINE Ints splat(int32_t value) { return value - Ints{}; }
 FASTML_INLINE Floats select(Ints mask, Floats yes, Floats no) { return mask ? yes : no; }
-// Both give `bound` for a NaN.
+// These four give their second argument for a NaN.
+template <typename V>
+FASTML_INLINE V min(V a, V b) {
+  return a < b ? a : b;
+}
+template <typename V>
+FASTML_INLINE V max(V a, V b) {
+  return a > b ? a : b;
+}
 FASTML_INLINE Floats at_most(Floats x, float bound) { return x < bound ? x : splat(bound); }
 FASTML_INLINE Floats at_least(Floats x, float bound) { return x > bound ? x : splat(bound); }
 
@@ -62,6 +80,17 @@ FASTML_INLINE Vector in_register(Vector value) {
   asm("" : "+v"(value));
 #endif
   return value;
+}
+
+// A product that is rounded by itself, and never fused with the addition that follows.
+FASTML_INLINE Doubles rounded_product(Doubles a, Doubles b) {
+#ifdef FASTML_X86
+  return in_register(a * b);
+#else
+  Doubles product = a * b;
+  asm("" : "+m"(product));
+  return product;
+#endif
 }
 
 // Compile-time integers, in place of the standard library's.
@@ -92,6 +121,19 @@ FASTML_INLINE void with_constant(int n, F f) {
   unroll<Max>([&](auto i) FASTML_LAMBDA {
     if (n == i + 1) f(Int<decltype(i)::value + 1>{});
   });
+}
+// f(Int<n>) for n in 1..Max, and f(n) for any other: short loops unroll, and long ones vectorise.
+template <int Max, typename F>
+FASTML_INLINE void with_length(int64_t n, F f) {
+  if (n > Max) return f(n);
+  with_constant<Max>(n, f);
+}
+// Covers `count` items with groups of at most Max: f(first item, Int<items>).
+template <int Max, typename F>
+FASTML_INLINE void for_groups(int64_t count, F f) {
+  int64_t first = 0;
+  for (; first + Max <= count; first += Max) f(first, Int<Max>{});
+  with_constant<Max - 1>(count - first, [&](auto size) FASTML_LAMBDA { f(first, size); });
 }
 // Covers `dim` floats with strips of at most Max vectors: f(first float, Int<vectors>).
 template <int Max, typename F>
@@ -140,6 +182,24 @@ FASTML_INLINE Floats sum_each(const float* vectors) {
   }
 }
 
+// Copies a square of kLanes vectors, with its rows as columns. The rounds are those of sum_each.
+FASTML_INLINE void transpose(const float* from, int64_t from_step, float* to, int64_t to_step) {
+  Floats rows[kLanes];
+  unroll<kLanes>([&](auto i) FASTML_LAMBDA { rows[i] = load(from + i * from_step); });
+  unroll<__builtin_ctz(kLanes)>([&](auto round) FASTML_LAMBDA {
+    constexpr int kGap = 1 << decltype(round)::value;
+    constexpr int unit = kGap < 4 ? 1 : 4, span = kGap < 4 ? 4 : kLanes;
+    unroll<kLanes>([&](auto i) FASTML_LAMBDA {
+      if constexpr (!(decltype(i)::value & kGap)) {
+        const Floats a = rows[i], b = rows[i + kGap];
+        rows[i] = alternate<unit, span, 0>(a, b, CountTo<kLanes>{});
+        rows[i + kGap] = alternate<unit, span, 1>(a, b, CountTo<kLanes>{});
+      }
+    });
+  });
+  unroll<kLanes>([&](auto i) FASTML_LAMBDA { store(to + i * to_step, rows[i]); });
+}
+
 FASTML_INLINE float sum(Floats value) {
   float total = 0;
   for (int i = 0; i < kLanes; i += 4)
@@ -154,6 +214,27 @@ FASTML_INLINE bool any(Ints mask) {
   return bits;
 }
 
+FASTML_INLINE double sum(Doubles value) {
+  double total = 0;
+  for (int i = 0; i < kLanesOf<double>; i += 2) total += value[i] + value[i + 1];
+  return total;
+}
+
+// A comparison's result, as a bit for each lane.
+template <typename Mask>
+FASTML_INLINE uint32_t lane_bits(Mask mask) {
+  constexpr bool is_wide = sizeof(mask[0]) == 8;
+#if defined(FASTML_X86) && FASTML_VECTOR_BYTES == 64
+  return is_wide ? _mm512_movepi64_mask((__m512i)mask) : _mm512_movepi32_mask((__m512i)mask);
+#elif defined(FASTML_X86)
+  return is_wide ? FASTML_X86(movemask_pd)((Doubles)mask) : FASTML_X86(movemask_ps)((Floats)mask);
+#else
+  uint32_t bits = 0;
+  for (int i = 0; i < kLanes / (1 + is_wide); ++i) bits |= mask[i] & (1 << i);
+  return bits;
+#endif
+}
+
 // Each lane holds two 16-bit integers. Returns a.low * b.low + a.high * b.high.
 FASTML_INLINE Ints multiply_pairs(Ints a, Ints b) {
 #ifdef FASTML_X86
@@ -164,6 +245,38 @@ FASTML_INLINE Ints multiply_pairs(Ints a, Ints b) {
 #endif
 }
 
+#if defined(FASTML_X86) && FASTML_VECTOR_BYTES > 16
+constexpr bool kHasFastBytes = true;
+#else
+constexpr bool kHasFastBytes = false;
+#endif
+
+// Each lane holds four bytes: from 0 to 127 in a and c, and from -64 to 63 in b and d. Returns the
+// sum of the eight products, a's with b's and c's with d's.
+FASTML_INLINE Ints multiply_eights(Ints a, Ints b, Ints c, Ints d) {
+#if defined(FASTML_X86) && FASTML_VECTOR_BYTES > 16
+  typedef long long Bits __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+  const Bits pairs = FASTML_X86(add_epi16)(FASTML_X86(maddubs_epi16)((Bits)a, (Bits)b),
+                                           FASTML_X86(maddubs_epi16)((Bits)c, (Bits)d));
+  return multiply_pairs((Ints)pairs, splat(0x10001));
+#else
+  Ints total = {};
+  for (int shift = 0; shift < 32; shift += 8) {
+    total += (a << shift >> 24) * (b << shift >> 24) + (c << shift >> 24) * (d << shift >> 24);
+  }
+  return total;
+#endif
+}
+
+// Takes the lowest N bits off a mask that has some. If there are too few, the first is repeated.
+template <int N>
+FASTML_INLINE void take_bits(uint64_t& mask, int* places) {
+  unroll<N>([&](auto i) FASTML_LAMBDA {
+    places[i] = mask ? __builtin_ctzll(mask) : places[0];
+    mask &= mask - 1;
+  });
+}
+
 // e^x for |x| < 80, to a relative error of 1e-5: 2^round(t) * 2^fraction, with t = x / ln 2.
 FASTML_INLINE Floats exp(Floats x) {
   constexpr float log2_e = 1.44269504f, rounder = 12582912.f + 127;  // 1.5 * 2^23 + the bias
@@ -172,6 +285,15 @@ FASTML_INLINE Floats exp(Floats x) {
   const Floats power =
       (1.f + 0.69312419f * f) + f2 * ((0.24022237f + 0.05590643f * f) + f2 * 0.00967077f);
   return power * (Floats)(((Ints)rounded & 0xff) << 23);
+}
+
+// e^x for -700 < x <= 0, to a relative error of 1e-14, by Taylor's series about round(x / ln 2).
+FASTML_INLINE Doubles exp(Doubles x) {
+  constexpr double ln_2 = 0.6931471805599453, rounder = 6755399441055744. + 1023;
+  const Doubles rounded = x * (1 / ln_2) + rounder, f = x - (rounded - rounder) * ln_2;
+  Doubles power = splat(1.);
+  unroll<11>([&](auto i) FASTML_LAMBDA { power = 1 + power * (f * (1. / (11 - i))); });
+  return power * (Doubles)(((Longs)rounded & 0x7ff) << 52);
 }
 
 }  // namespace

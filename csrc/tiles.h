@@ -62,11 +62,100 @@ struct Screen {
   const int32_t* floors;  // [kPanel]
   const int32_t* rows;    // [count][n_pairs]
   const int32_t* biases;  // [count], added to each row's products
-  int64_t count, n_pairs;
+  // The lengths of the values after the first n_head pairs, which bound what those can add.
+  const int32_t *query_tails, *row_tails;
+  int64_t count, n_pairs, n_head;
 };
 
 struct Hit {
   int32_t row, query, product;
+};
+
+// A user's matrix. A value v stands for v * scale - origin[its column].
+struct Table {
+  const char* data;
+  int64_t dim, row_bytes, column_bytes;
+  int kind, size;  // NumPy's: 'f', 'i' or 'u', and a value's bytes
+  double scale;
+  const double* origin;
+};
+
+// Points that lie side by side in a float64 panel, [dim][kExactPanel].
+constexpr int kExactPanel = 8;
+
+// How points become float32 for a first look at which centre is nearest: (value - middle) * shrink.
+// With `float_middle`, the table is of floats, and that is its origin exactly.
+struct Narrowing {
+  Table table;  // whose origin includes the middle
+  double shrink;
+  const float* float_middle;
+};
+
+struct Narrow {
+  const float* rows;     // [count][dim]
+  const float* squares;  // each row's squared length
+  int64_t dim;
+};
+
+// Every centre as [dim + 1]: -2 times its values, then (1 - error) times its squared length.
+struct AllCentres {
+  const float* rows;
+  int64_t count, dim;
+  float error;
+};
+// Squares beyond these underflow or overflow in float32.
+constexpr float kTiny = 1e-30f, kHuge = 1e36f;
+
+// A group of centres in panels of [dim + 1][kPanel]: -2 times their values, then a constant.
+struct CentreGroup {
+  const float* panels;
+  int n_panels, index_bits;
+  float keep;         // a point's squared length counts this much
+  const char* ahead;  // if not null, four bytes from here are fetched for each value of a point
+  float* every;       // if not null, gets [point][kPanel] square roots for a group of one panel
+};
+
+// What is known of each point's distances. Bounds are stored net of the drift so far.
+struct Bounds {
+  const int32_t* labels;
+  const float* upper;         // + drifts[label]: at least the distance to its centre
+  const float* lower;         // [n_groups], - group_drifts: at most the distance to any other
+  const float* drifts;        // how far each centre has come
+  const float* group_drifts;  // [kMaxCentreGroups], and -infinity past n_groups
+  int64_t n_groups;
+};
+constexpr int kMaxCentreGroups = 64;
+
+// A tree's leaf is a panel, [dim][kPanel], of floats or of doubles.
+enum Norm { kSquares, kSizes, kLargest };
+constexpr int kBlockLeaves = 4;
+
+// The queries of kBlockLeaves leaves. Distances are sums of squares, of sizes, or the largest size.
+struct Queries {
+  const void* panels;
+  const void* limits;  // for each query, in the panels' type
+  double sure;         // a distance that needs no second look
+  int64_t dim, box_dim;
+  int norm, is_double;
+};
+
+// Leaves of doubles, and the weights of their points.
+struct Leaves {
+  const double* panels;
+  const double* weights;
+  const int32_t* listed;
+  int64_t count, dim;
+};
+
+// Points rounded to whole numbers within kMaxCode, in `width` bytes: a multiple of eight.
+constexpr int kMaxCode = 63;
+struct Codes {
+  const uint8_t* codes;    // [count][width], each raised by kMaxCode
+  const int32_t* squares;  // each code's squared length
+  const float* errors;     // how far rounding has moved each point, at most
+  // [width / 4 + 1][kPanel] each: the codes as they are, then square + 2 * kMaxCode * their sum.
+  const int32_t* panels;
+  int64_t width;
 };
 
 struct Tiles {
@@ -83,10 +172,75 @@ struct Tiles {
   // Sets each row of `codes` to the row at `length`, rounded, and its bias to 0. A row whose length
   // float32 cannot be trusted with gets zeros and the greatest bias.
   void (*code_directions)(const Rows* rows, float length, int16_t* codes, int32_t* biases);
+  // For each row of pairs, its length after the first n_head of them, rounded up.
+  void (*tail_lengths)(const int16_t* codes, int64_t count, int64_t n_pairs, int64_t n_head,
+                       int32_t* lengths);
   // Lists the products that are above their query's floor, by row, and returns how many.
   int64_t (*screen)(const Screen* screen, Hit* hits);
   // The first place where a score is above `floor`, or `count`.
   int64_t (*first_above)(const float* scores, int64_t count, float floor);
+
+  // Writes `count` rows: those that `listed` names, or if it is null those from `first`.
+  void (*gather)(const Table* table, const int64_t* listed, int64_t first, int64_t count,
+                 double* out);
+  // Updates each column's least value, greatest value, and sums of (value - shift) and its square.
+  void (*summarize)(const double* rows, int64_t count, int64_t dim, const double* shift,
+                    double* facts);
+  // out[row][point] = the squared distance to each point of the panels.
+  void (*squares)(const double* rows, int64_t count, int64_t dim, const double* panels,
+                  int64_t n_panels, double* out);
+  // out[i] = |rows[i] - centres[labels[i]]|^2
+  void (*own_squares)(const double* rows, int64_t count, int64_t dim, const double* centres,
+                      const int32_t* labels, double* out);
+  // Lowers closest[i] to squares[i][0]; then totals = sum of weights[i] * min(squares[i], that).
+  void (*potentials)(const double* squares, int64_t count, int64_t width, double* closest,
+                     const double* weights, double* totals);
+
+  // Lists the points whose bounds leave their centre in doubt, and returns how many.
+  int64_t (*unsettled)(const Bounds* bounds, int64_t first, int64_t count, int64_t* listed);
+  // For each listed point, a bit for each group that may hold a centre within its reach.
+  void (*open_groups)(const Bounds* bounds, const int64_t* listed, int64_t count,
+                      const float* reaches, uint64_t* groups);
+  // As `gather`, to float32.
+  void (*narrow)(const Narrowing* how, const int64_t* listed, int64_t first, int64_t count,
+                 float* out);
+  // Each row's squared length and, with labels, its squared distance to that centre.
+  void (*measure)(const float* rows, int64_t count, int64_t dim, float* squares,
+                  const float* centres, const int32_t* labels, float* own);
+  // Lays kPanel rows side by side, as [dim + 1][kPanel], with their squared lengths last.
+  void (*to_panel)(const float* rows, int64_t dim, float* panel);
+  // Labels the points of such panels where float32 leaves no doubt. A panel's mark has a bit for
+  // each label that changed and, kPanel bits higher, for each point in doubt.
+  void (*label_panels)(const float* panels, int64_t count, const AllCentres* centres,
+                       int32_t* labels, uint32_t* marks);
+  // For each listed point: the least two of sqrt(keep * square + row . centre + constant), rounded
+  // down, and the place of the least. The outputs need room for kLineFloats more.
+  void (*nearest_two)(const Narrow* points, const int32_t* listed, int64_t count,
+                      const CentreGroup* group, float* firsts, float* seconds, int32_t* places);
+
+  // Of the active queries, those within their limits of a box: [box_dim] lows, then highs.
+  uint64_t (*near_box)(const Queries* queries, const void* box, uint64_t active);
+  // Those within their limits of a leaf's point. Each gets a bit for each such point in `maybe`,
+  // and for each that is surely near in `sure`.
+  uint64_t (*near_leaf)(const Queries* queries, const void* leaf, uint64_t active, uint16_t* maybe,
+                        uint16_t* sure);
+  // Adds w * point to totals[0..dim), and w to totals[dim], where the squared distance is at most
+  // `limit`. w = weight * exp(decay * that). `room` holds (dim + 1) * kExactPanel doubles.
+  void (*pull)(const Leaves* leaves, const double* query, double limit, double decay, double* room,
+               double* totals);
+
+  int has_fast_bytes;  // without, the tiles that follow are slower than float32
+  void (*code_bytes)(const float* rows, int64_t count, int64_t dim, int64_t width, uint8_t* codes,
+                     int32_t* squares, float* errors);
+  // out[row][point] = the squared distance to each point of the panels, less the row's square.
+  void (*byte_scores)(const Codes* rows, int64_t count, const Codes* panels, int64_t n_panels,
+                      int32_t* out);
+  // Of one row's scores, lists those whose distance is within `margin` of the least.
+  int64_t (*near_least)(const int32_t* scores, int64_t count, int32_t square, float margin,
+                        int32_t* places);
+  // Of the active points from `first`, those within `reach` and their errors of a code in a panel.
+  uint64_t (*near_bytes)(const Codes* points, int64_t first, uint64_t active, int64_t panel,
+                         float reach);
 };
 
 // The name of the index-th instruction set that this build and this CPU share, best first, or

@@ -12,6 +12,15 @@ _HOMES = {
     "fastml._runtime.config": ["show_config"],
     "fastml._runtime.persistence": ["load"],
     "fastml._runtime.threads": ["thread_limit"],
+    "fastml.cluster": [
+        "DBSCAN",
+        "KMeans",
+        "MeanShift",
+        "estimate_bandwidth",
+        "k_distances",
+        "kmeans_plusplus",
+        "scan_eps",
+    ],
     "fastml.text": [
         "ENGLISH_CONNECTOR_WORDS",
         "Corpus",
@@ -28,6 +37,7 @@ if TYPE_CHECKING:
     from fastml._runtime.config import show_config as show_config
     from fastml._runtime.persistence import load as load
     from fastml._runtime.threads import thread_limit as thread_limit
+    from fastml.cluster import *  # noqa: F403
     from fastml.text import *  # noqa: F403
     from fastml.word2vec import *  # noqa: F403
 else:

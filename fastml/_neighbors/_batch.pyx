@@ -1,7 +1,8 @@
 """Screens rows against many queries in 16-bit integers, and scores exactly what may rank.
 
 At length S a row rounds to r = S u + e and a query to p = S q + f, where neither error is longer
-than h = sqrt(dim) / 2. So r.p is within 2 S h + h^2 of S^2 u.q.
+than h = sqrt(dim) / 2. So r.p is within 2 S h + h^2 of S^2 u.q. Most products are given up
+before their last values, whose lengths show that they cannot add enough.
 """
 
 cimport cython
@@ -14,6 +15,8 @@ from fastml._runtime._dispatch cimport Hit, Rows, Screen, active_tiles, kPanel, 
 import numpy as np
 
 cdef double LENGTH = 32000  # S: a value fits 16 bits, and a product 32
+HEAD_SHARE = 0.72  # of the values: with fewer, most products would have to go on
+MAX_TAIL_DIM = 1 << 20  # beyond it, rounding could take a length past 16 bits
 
 
 @cython.final
@@ -25,7 +28,8 @@ cdef class BatchSearch:
     cdef const int32_t[:, :, ::1] panels
     cdef const double[::1] margins
     cdef int32_t[::1] floors  # a product that is not above its query's cannot rank
-    cdef vector[int32_t] codes, biases
+    cdef vector[int32_t] codes, biases, query_tails, row_tails
+    cdef int64_t n_head
     cdef vector[Hit] hits
 
     def __cinit__(self, queries, k):
@@ -40,6 +44,11 @@ cdef class BatchSearch:
         codes[:n, :dim] = np.rint(LENGTH * np.where(is_unit[:, None], queries, 0).astype(float))
         pairs = codes.view(np.int32).reshape(len(codes) // kPanel, kPanel, -1)
         self.panels = np.ascontiguousarray(pairs.transpose(0, 2, 1))
+        cdef const int16_t[:, ::1] coded = codes
+        cdef int64_t n_pairs = self.panels.shape[1]
+        self.n_head = int(HEAD_SHARE * n_pairs) if dim < MAX_TAIL_DIM else n_pairs
+        self.query_tails.resize(len(codes))
+        active_tiles().tail_lengths(&coded[0, 0], n, n_pairs, self.n_head, self.query_tails.data())
         floors = np.full(len(codes), np.iinfo(np.int32).max, np.int32)
         floors[:n] = INT32_MIN
         self.floors = floors
@@ -55,12 +64,19 @@ cdef class BatchSearch:
         self.codes.resize((block.count + kScreenRows) * screen.n_pairs)
         self.biases.resize(block.count + kScreenRows)
         self.hits.resize(block.count * kPanel)
+        self.row_tails.resize(block.count + kScreenRows)
         screen.rows, screen.biases = self.codes.data(), self.biases.data()
+        screen.row_tails, screen.n_head = self.row_tails.data(), self.n_head
         with nogil:
             active_tiles().code_directions(
                 &block, LENGTH, <int16_t*>self.codes.data(), self.biases.data()
             )
+            active_tiles().tail_lengths(
+                <int16_t*>self.codes.data(), block.count, screen.n_pairs, self.n_head,
+                self.row_tails.data(),
+            )
             for panel in range(self.panels.shape[0]):
+                screen.query_tails = &self.query_tails[panel * kPanel]
                 screen.panel = &self.panels[panel, 0, 0]
                 screen.floors = &self.floors[panel * kPanel]
                 for i in range(active_tiles().screen(&screen, self.hits.data())):

@@ -1,6 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+CODE_LIMIT: int
+
+def code_query(query: NDArray[np.float32], coded: NDArray[np.int16]) -> tuple[float, float]: ...
 def score_cosine(
     rows: NDArray[np.float32], query: NDArray[np.float32], scores: NDArray[np.float32]
 ) -> None: ...

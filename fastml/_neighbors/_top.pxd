@@ -10,6 +10,7 @@ cdef struct Heap:
 
 @cython.final
 cdef class TopK:
+    cdef tuple result
     cdef float[:, ::1] scores
     cdef int64_t[:, ::1] indices
 

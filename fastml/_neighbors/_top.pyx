@@ -1,6 +1,7 @@
 """Picks the highest scores."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from fastml._runtime._dispatch cimport active_tiles
@@ -34,8 +35,10 @@ cdef class TopK:
     """The `k` highest scores so far for each of several queries. NaN and -inf never count."""
 
     def __cinit__(self, n_queries, k):
-        self.scores = np.full((n_queries, k), -np.inf, np.float32)
-        self.indices = np.full((n_queries, k), -1, np.int64)
+        self.result = np.empty((n_queries, k), np.int64), np.empty((n_queries, k), np.float32)
+        self.indices, self.scores = self.result
+        self.indices[:, :] = -1
+        self.scores[:, :] = -INFINITY
 
     cdef Heap heap(self, int64_t query) noexcept nogil:
         cdef Heap heap
@@ -70,12 +73,13 @@ cdef class TopK:
                 for size in range(self.scores.shape[1] - 1, 0, -1):
                     swap(self.heap(query), 0, size)
                     sink(self.heap(query), size, 0)
-        return np.asarray(self.indices), np.asarray(self.scores)
+        return self.result
 
 
 def top_k(scores, k):
     """Return the indices of the `k` highest of one query's scores."""
-    top = TopK(1, min(k, len(scores)))
+    cdef TopK top = TopK(1, min(k, len(scores)))
     top.offer(scores[np.newaxis], 0)
     indices = top.finish()[0][0]
-    return indices[indices >= 0]
+    is_short = len(indices) and top.indices[0, len(indices) - 1] < 0
+    return indices[indices >= 0] if is_short else indices

@@ -11,14 +11,12 @@ true k best all reach, so only rows whose bounds reach it as well need scoring.
 
 import numpy as np
 
-from fastml._neighbors._scan import score_coded
+from fastml._neighbors._scan import CODE_LIMIT, code_query, score_coded
 from fastml._neighbors._top import top_k
-from fastml._neighbors.cosine import Neighbours, cosine_scores, nearest
-from fastml._runtime.arrays import Floats, row_batches
+from fastml._neighbors.cosine import Neighbours, cosine_scores, nearest, scan
+from fastml._runtime.arrays import Floats
 from fastml._runtime.threads import count_threads, run_tasks, spans
 
-CODE_LIMIT = 127
-HALF = 0.501  # with room for the rounding of the division that comes before rint
 COLUMNS = 32  # rows are padded to a multiple of this, so that no loop has a tail
 CODING_VALUES = 1 << 17  # coded at once, so that NumPy's temporaries stay in the cache
 MAX_RESCORED = 1 / 8  # past this share of the rows, scanning them all is quicker
@@ -50,21 +48,12 @@ class CompactRows:
     def nearest(self, query: Floats, k: int, span: slice) -> Neighbours:
         """Return just what `nearest(rows[span], query, k)` does."""
         rows, codes, scales = self._rows[span], self._codes[span], self._scales[span]
-        sizes = np.abs(query, dtype=np.float64)
-        if not (0 < k <= MAX_RESCORED * len(rows) and sizes.any()):
-            return nearest(rows, query, k)
-        # As large as 16 bits allow, and as keeps r.p within 32.
-        scale = min(32767 / sizes.max(), (2**31 / (CODE_LIMIT + 1) - len(query)) / sizes.sum())
-        exact = scale * query.astype(np.float64)
         coded = np.zeros(codes.shape[1], np.int16)
-        coded[: len(query)] = np.rint(exact)
-        margin = CODE_LIMIT * np.abs(exact - coded[: len(query)]).sum() + HALF * scale * sizes.sum()
+        scale, margin = code_query(query, coded)
+        if not (0 < k <= MAX_RESCORED * len(rows) and scale):
+            return nearest(rows, query, k)
         bounds = np.empty(len(rows), np.float32)
-        run_tasks(
-            lambda batch: score_coded(codes[batch], scales[batch], coded, margin, bounds[batch]),
-            row_batches(codes),
-            count_threads(),
-        )
+        scan(lambda a, b: score_coded(codes[a:b], scales[a:b], coded, margin, bounds[a:b]), codes)
         # float32's rounding of a length, a bound and an exact score, each at its worst.
         slack = (len(query) + 16) * 2.0**-21
         floor = cosine_scores(rows[top_k(bounds, k)], query).min() - slack

@@ -1,15 +1,20 @@
-"""Float32 matrices laid out for the vector tiles, and a check that they will fit in memory."""
+"""Arrays laid out for the vector tiles, and checks that they are finite and will fit."""
 
 import contextlib
+import math
 import mmap
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastml._runtime.machine import return_free_memory, usable_memory
 from fastml._runtime.threads import spans
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Matrix = Any  # a two-dimensional array, or a CSR matrix
 
 LINE_BYTES = 64
 HUGE_PAGE_BYTES = 2 << 20
@@ -47,6 +52,15 @@ def padded_zeros(n_rows: int, dim: int) -> Floats:
     return rows
 
 
+def aligned_empty(shape: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
+    """As `np.empty`, starting on a cache line if the array is large enough for that to matter."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 256 * LINE_BYTES:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE_BYTES)
+
+
 def as_padded(rows: Floats) -> Floats:
     """Return `rows` if they came from `padded_zeros`, and otherwise a padded copy."""
     memory: object = rows.base
@@ -61,6 +75,30 @@ def as_padded(rows: Floats) -> Floats:
 def row_batches(array: NDArray[np.generic]) -> list[slice]:
     """Cut an array's first axis into slices of a few megabytes."""
     return spans(len(array), max(1, BATCH_BYTES // max(1, array[:1].nbytes)))
+
+
+def is_mapped(array: Any) -> bool:
+    """Tell whether an array is a file's, and so may be larger than memory."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def require_finite(matrix: Matrix, name: str = "X") -> None:
+    """Raise for the first NaN or infinity, and say where it is."""
+    is_dense = isinstance(matrix, np.ndarray)
+    values = matrix if is_dense else matrix.data
+    for batch in row_batches(values):
+        if (is_finite := np.isfinite(values[batch])).all():
+            continue
+        place = np.argwhere(~is_finite)[0]
+        place[0] += batch.start
+        fault = "NaN" if np.isnan(values[tuple(place)]) else "infinity"
+        if not is_dense:
+            place = matrix.indptr.searchsorted(place[0], "right") - 1, matrix.indices[place[0]]
+        raise ValueError(
+            f"Input {name} contains {fault}, first at row {place[0]}, column {place[1]}."
+        )
 
 
 def require_memory(n_bytes: int, what: str, remedy: str) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -27,6 +27,20 @@ def refuse_unknown(call: str, unknown: Mapping[str, Any], renamed: Mapping[str, 
     for name in unknown:
         hint = f"; it is now called {renamed[name]!r}" if name in renamed else "; leave it out"
         raise TypeError(f"{call}() has no parameter {name!r}{hint}")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is one of the choices."""
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def check_positive(name: str, value: Any) -> float:
+    """Return `value` as a finite float above 0."""
+    if isinstance(value, Real) and not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above 0, not {value!r}")
+    return check_float(name, value, 0)
 
 
 def check_flag(name: str, value: Any) -> int:

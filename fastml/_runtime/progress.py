@@ -4,7 +4,10 @@ import logging
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Self
+
+from fastml._runtime.threads import Result, run_spans
 
 logger = logging.getLogger("fastml")
 
@@ -82,3 +85,22 @@ class Progress:
                 f"{(self._total - self._done) / rate:.0f} s left",
             ]
         return f"{self._label}: {', '.join(filter(None, [*facts, self._note]))}"
+
+
+def run_watched(
+    label: str,
+    work: Callable[[int, int], Result],
+    total: int,
+    cost: float,
+    n_threads: int,
+    rows_each: int = 1,
+) -> list[Result]:
+    """As `run_spans`, with progress in rows."""
+
+    def watched(start: int, stop: int) -> Result:
+        result = work(start, stop)
+        progress.advance((stop - start) * rows_each)
+        return result
+
+    with Progress(label, total * rows_each, "rows") as progress:
+        return run_spans(watched, total, cost, n_threads)

@@ -8,11 +8,15 @@ from typing import Generic, TypeVar
 
 from fastml._runtime.checks import check_int
 from fastml._runtime.machine import usable_cores
+from fastml._runtime.pool import keeping_threads, wait_through
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MAX_THREADS = 4096
+# Nanoseconds of work: what repays starting a thread, and what a task may hold up Ctrl-C for.
+MIN_TASK, MAX_TASK = 100_000, 50_000_000
+TASKS_PER_THREAD = 4  # more balance the threads better, and each takes the GIL once more
 
 _limit: ContextVar[int | None] = ContextVar("fastml_thread_limit", default=None)
 # The errors so far of the pool that this thread works for.
@@ -65,7 +69,7 @@ def run_tasks(
     """Return `[work(task) for task in tasks]`, computed by the caller and `n_threads - 1` others.
 
     `tasks` is advanced by one thread at a time, and only when a thread is free. Ctrl-C and errors
-    take effect between tasks, so a task that may last over 0.1 s must call `poll`. Every thread
+    take effect between tasks, so a task that may last over 0.1 s must call `poll`. Every task
     has ended when this returns or raises. Of several errors, the earliest task's is raised.
     """
     if isinstance(tasks, Sized):
@@ -99,25 +103,17 @@ def run_tasks(
         finally:
             _errors.reset(token)
 
-    def serve_and_tell(ended: threading.Event) -> None:
-        serve()
-        ended.set()
-
-    ends = [threading.Event() for _ in range(n_threads - 1)]
-    threads = [threading.Thread(target=serve_and_tell, args=[end], name="fastml") for end in ends]
-    try:
-        for thread in threads:
-            thread.start()
-        serve()
-    except BaseException as error:
-        errors[-1] = error
-    for thread, end in zip(threads, ends, strict=True):
-        while thread.is_alive():
-            try:
-                end.wait()  # an interrupted join would take the thread for ended
-                thread.join()
-            except BaseException as error:  # a signal handler's, while the last tasks finish
-                errors[-1] = error
+    with keeping_threads() as pool:
+        ends: list[threading.Event] = []
+        try:
+            for _ in range(n_threads - 1):
+                pool.start(serve, ends)
+            serve()
+        except BaseException as error:
+            errors[-1] = error
+        for end in ends:
+            if interruption := wait_through(end.wait):
+                errors[-1] = interruption
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(results))]
@@ -160,3 +156,19 @@ def run_in_order(
 def spans(total: int, size: int) -> list[slice]:
     """Cut `range(total)` into slices of `size`; the last may be shorter."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def run_spans(
+    work: Callable[[int, int], Result], total: int, cost: float, n_threads: int
+) -> list[Result]:
+    """Return `work(start, stop)` for stretches of `range(total)`, at `cost` nanoseconds an item.
+
+    The stretches depend on `n_threads`, so what is made of the results must not depend on them.
+    """
+    if total * cost < 2 * MIN_TASK:
+        return [work(0, total)]
+    share = total * cost / n_threads
+    n_each = max(1, min(TASKS_PER_THREAD, share // (4 * MIN_TASK)), -(-share // MAX_TASK))
+    n_parts = int(min(n_each * n_threads, total * cost // MIN_TASK))
+    parts = spans(total, -(-total // n_parts))
+    return run_tasks(lambda part: work(part.start, part.stop), parts, n_threads)

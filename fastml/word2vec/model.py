@@ -344,10 +344,10 @@ class Word2Vec(Persistent):
             logger.warning("the corpus is empty, so nothing was trained")
             return 0, 0
         self._outputs.grow(counts, settings)
+        text = EncodedCorpus(corpus, self.wv.index_to_key, self.wv.key_to_index, n_threads)
         # Scripts that train a sentence at a time should not pay for the tables each time.
         if not (self._sampling and self._sampling.suits(counts, self._outputs.tree, settings)):
             self._sampling = Sampling(counts, self._outputs.tree, settings)
-        text = EncodedCorpus(corpus, self.wv.index_to_key, self.wv.key_to_index, n_threads)
         training = Training(text, self._sampling, settings)
         self.epochs, self.alpha, self.min_alpha = (
             settings.epochs,

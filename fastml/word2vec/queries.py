@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,9 @@ class Queries(VectorStore):
 
     def _query(self, positive: Terms, negative: Terms) -> tuple[Floats, set[int]]:
         """Return the direction to search in, and the rows to leave out."""
+        if negative is None and isinstance(positive, KEY_TYPES):
+            index = self.get_index(positive)
+            return unit(unit(self._rows[index])), {index}
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
         if not terms:
             raise ValueError("a query needs at least one positive or negative term")
@@ -140,13 +143,7 @@ class Queries(VectorStore):
         if len(positives) < MIN_BATCH:
             pairs = zip(positives, negatives, strict=True)
             return [self.most_similar(*pair, topn, restrict_vocab=restrict_vocab) for pair in pairs]
-        queries: Any
-        asked: Any
-        if negative is None and all(isinstance(term, KEY_TYPES) for term in positives):
-            indices = list(map(self.get_index, cast(list[Key], positives)))
-            queries, asked = unit(unit(self._rows[indices])), [{index} for index in indices]
-        else:
-            queries, asked = zip(*map(self._query, positives, negatives), strict=True)
+        queries, asked = zip(*map(self._query, positives, negatives), strict=True)
         rows = self._rows[: restrict_vocab or None]
         found = nearest_to_each(rows, np.array(queries), topn + max(map(len, asked)))
         return [self._ranked(*own, topn) for own in zip(*found, asked, strict=True)]

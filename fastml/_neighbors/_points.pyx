@@ -1,0 +1,247 @@
+"""Dense or sparse rows, as the kernels see them: each value times `scale`, less `origin`."""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+
+from fastml._runtime._dispatch cimport active_tiles, kExactPanel
+
+import numpy as np
+
+from fastml._runtime.arrays import aligned_empty
+
+EXACT_PANEL = kExactPanel
+
+cdef enum:
+    BATCH_VALUES = 2048
+
+ctypedef fused real:
+    float
+    double
+
+
+def as_panels(rows, int64_t width):
+    """Return rows as `[panel][column][width]`, filled up with zeros."""
+    n, dim = rows.shape
+    whole = n // width
+    panels = aligned_empty(((n + width - 1) // width, dim, width), rows.dtype)
+    panels[whole:] = 0
+    panels[:whole] = rows[: whole * width].reshape(whole, width, dim).transpose(0, 2, 1)
+    panels[whole:, :, : n - whole * width] = rows[whole * width :].T
+    return panels
+
+
+cdef class Points:
+    def __init__(self, matrix, scale, origin):
+        self.matrix, self.scale, self.origin = matrix, scale, origin
+        self.n, self.dim = matrix.shape
+
+    def inward(self, rows):
+        """Return dense rows of the user's as the kernels see them."""
+        return np.ascontiguousarray(rows, np.float64) * self.scale - self.origin
+
+    def outward(self, rows):
+        """Undo `inward`."""
+        return (rows + self.origin) / self.scale
+
+    cdef int squares(self, int64_t first, int64_t count, const double* packed, int64_t width,
+                     double* out, vector[double]* room) except -1 nogil:
+        """Set `out[row][centre]` to the squared distances to centres from `pack`."""
+        raise NotImplementedError
+
+    cdef int add_rows(self, const int64_t* listed, int64_t count, const double* weights,
+                      double** sums, double* sizes, vector[double]* room) except -1 nogil:
+        """Add each listed row times its weight to its sum, and give the size of its values."""
+        raise NotImplementedError
+
+    def distances(self, const double[::1] packed, real[:, ::1] out, int64_t start, int64_t stop):
+        """Fill rows of `out` with the distances, in the user's units, to centres from `pack`."""
+        cdef int64_t k = out.shape[1], width = (k + kExactPanel - 1) // kExactPanel * kExactPanel
+        cdef int64_t step = max(8, min(self.batch, BATCH_VALUES // width)), i, j, count
+        cdef vector[double] room, squares
+        cdef double unscale = 1 / self.scale
+        cdef real* row
+        with nogil:
+            squares.resize(step * width)
+            while start < stop:
+                count = min(step, stop - start)
+                self.squares(start, count, &packed[0], width, squares.data(), &room)
+                for i in range(count):
+                    row = &out[start + i, 0]
+                    for j in range(k):
+                        row[j] = sqrt(squares[i * width + j]) * unscale
+                start += count
+
+
+@cython.final
+cdef class DensePoints(Points):
+    """Aligned floats or integers with any strides, read a few rows at a time."""
+
+    def __init__(self, matrix, scale, origin):
+        Points.__init__(self, matrix, scale, origin)
+        self.offsets, self.row_size = origin, self.dim
+        self.batch = max(4, BATCH_VALUES // self.dim // 4 * 4)
+        self.table.data = <const char*><size_t>matrix.__array_interface__["data"][0]
+        self.table.row_bytes, self.table.column_bytes = matrix.strides
+        self.table.kind, self.table.size = ord(matrix.dtype.kind), matrix.itemsize
+        self.table.dim, self.table.scale, self.table.origin = self.dim, scale, &self.offsets[0]
+        self.is_plain = (
+            matrix.dtype == np.float64 and matrix.flags.c_contiguous
+            and scale == 1 and not np.count_nonzero(origin)
+        )
+
+    cdef const double* rows(self, const int64_t* listed, int64_t first, int64_t count,
+                            vector[double]* room) except NULL nogil:
+        """Return the listed rows, or if there is no list those from `first`."""
+        if self.is_plain and listed == NULL:
+            return <const double*>self.table.data + first * self.dim
+        if <int64_t>room.size() <= count * self.dim:
+            room.resize(count * self.dim + 1)
+        active_tiles().gather(&self.table, listed, first, count, room.data())
+        return room.data()
+
+    def take(self, indices):
+        """Return some rows, as a dense array."""
+        return self.inward(self.matrix[indices])
+
+    def pack(self, centres):
+        """Lay out centres for measuring against."""
+        return as_panels(centres, kExactPanel).ravel()
+
+    cdef int squares(self, int64_t first, int64_t count, const double* packed, int64_t width,
+                     double* out, vector[double]* room) except -1 nogil:
+        cdef int64_t done = 0, size
+        while done < count:
+            size = min(max(self.batch, 8), count - done)
+            active_tiles().squares(
+                self.rows(NULL, first + done, size, room), size, self.dim, packed,
+                width // kExactPanel, out + done * width,
+            )
+            done += size
+        return 0
+
+    cdef int add_rows(self, const int64_t* listed, int64_t count, const double* weights,
+                      double** sums, double* sizes, vector[double]* room) except -1 nogil:
+        cdef const double* row = self.rows(listed, 0, count, room)
+        cdef int64_t dim = self.dim, i, j
+        cdef double[4] size
+        cdef double* total
+        cdef double weight
+        for i in range(count):
+            total, weight = sums[i], weights[i]
+            for j in range(dim):
+                total[j] += weight * row[j]
+            size[0] = size[1] = size[2] = size[3] = 0
+            for j in range(0, dim - 3, 4):
+                size[0] += fabs(row[j])
+                size[1] += fabs(row[j + 1])
+                size[2] += fabs(row[j + 2])
+                size[3] += fabs(row[j + 3])
+            for j in range(dim - dim % 4, dim):
+                size[0] += fabs(row[j])
+            sizes[i] = (size[0] + size[1]) + (size[2] + size[3])
+            row += dim
+        return 0
+
+    def own_squares(self, const double[:, ::1] centres, const int32_t[::1] labels,
+                    double[::1] out, int64_t start, int64_t stop):
+        """Fill a stretch of `out` with each row's squared distance to its centre."""
+        cdef vector[double] room
+        cdef int64_t count
+        with nogil:
+            while start < stop:
+                count = min(self.batch, stop - start)
+                active_tiles().own_squares(
+                    self.rows(NULL, start, count, &room), count, self.dim, &centres[0, 0],
+                    &labels[start], &out[start],
+                )
+                start += count
+
+    def summarize(self, const double[::1] shift, int64_t start, int64_t stop):
+        """Return each column's least and greatest values, and sums of offsets and their squares."""
+        result = np.zeros((4, self.dim))
+        result[0], result[1] = np.inf, -np.inf
+        cdef double[:, ::1] facts = result
+        cdef vector[double] room
+        cdef int64_t count
+        with nogil:
+            while start < stop:
+                count = min(self.batch, stop - start)
+                active_tiles().summarize(
+                    self.rows(NULL, start, count, &room), count, self.dim, &shift[0], &facts[0, 0]
+                )
+                start += count
+        return result
+
+
+@cython.final
+cdef class SparsePoints(Points):
+    """A CSR matrix without duplicates. Only full columns may have an origin."""
+
+    def __init__(self, matrix, scale, origin):
+        Points.__init__(self, matrix, scale, origin)
+        self.values = matrix.data.astype(np.float64) * scale - origin[matrix.indices]
+        self.columns = np.ascontiguousarray(matrix.indices, np.int32)
+        self.starts = np.ascontiguousarray(matrix.indptr, np.int64)
+        self.row_size, self.batch = 1 + matrix.nnz / self.n, 64
+
+    def take(self, indices):
+        """Return some rows, as a dense array."""
+        return self.inward(self.matrix[indices].toarray())
+
+    def pack(self, centres):
+        """Lay out centres for measuring against: by column, and then their squared lengths."""
+        k = len(centres)
+        packed = np.zeros((self.dim + 1, (k + kExactPanel - 1) // kExactPanel * kExactPanel))
+        packed[: self.dim, :k] = centres.T
+        packed[self.dim, :k] = np.einsum("ij,ij->i", centres, centres)
+        return packed.ravel()
+
+    cdef int squares(self, int64_t first, int64_t count, const double* packed, int64_t width,
+                     double* out, vector[double]* room) except -1 nogil:
+        cdef const double* column
+        cdef double value, square
+        cdef int64_t i, j, place
+        for i in range(first, first + count):
+            column, square = packed + self.dim * width, 0
+            for j in range(width):
+                out[j] = column[j]
+            for place in range(self.starts[i], self.starts[i + 1]):
+                column, value = packed + self.columns[place] * width, self.values[place]
+                square += value * value
+                for j in range(width):
+                    out[j] -= 2 * value * column[j]
+            for j in range(width):
+                out[j] = max(0.0, out[j] + square)
+            out += width
+        return 0
+
+    cdef int add_rows(self, const int64_t* listed, int64_t count, const double* weights,
+                      double** sums, double* sizes, vector[double]* room) except -1 nogil:
+        cdef int64_t i, place
+        for i in range(count):
+            sizes[i] = 0
+            for place in range(self.starts[listed[i]], self.starts[listed[i] + 1]):
+                sums[i][self.columns[place]] += weights[i] * self.values[place]
+                sizes[i] += fabs(self.values[place])
+        return 0
+
+    def own_squares(self, const double[:, ::1] centres, const int32_t[::1] labels,
+                    double[::1] out, int64_t start, int64_t stop):
+        """Fill a stretch of `out` with each row's squared distance to its centre."""
+        cdef vector[double] lengths
+        cdef double shared, value
+        cdef int64_t i, j
+        with nogil:
+            lengths.resize(centres.shape[0], -1)
+            for i in range(start, stop):
+                if lengths[labels[i]] < 0:
+                    shared = 0
+                    for j in range(self.dim):
+                        shared += centres[labels[i], j] * centres[labels[i], j]
+                    lengths[labels[i]] = shared
+                out[i] = shared = 0
+                for j in range(self.starts[i], self.starts[i + 1]):
+                    value = centres[labels[i], self.columns[j]]
+                    out[i] += (self.values[j] - value) * (self.values[j] - value)
+                    shared += value * value
+                out[i] += max(0.0, lengths[labels[i]] - shared)

@@ -1,0 +1,137 @@
+"""Looks over a user's matrix, and chooses the units in which the kernels will see it.
+
+A scale is a power of two and an origin is subtracted only where that is exact, so neither rounds.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._neighbors._points import DensePoints, Points, SparsePoints
+from fastml._runtime.arrays import Doubles, Matrix, require_finite
+from fastml._runtime.threads import run_spans, run_tasks, spans
+
+SUMMARY_VALUES = 1 << 20  # in one task
+SAFE_EXPONENT = 200  # lengths within 2^-200 and 2^200 can be squared and summed as they are
+DENSE_SHARE = 1 / 8  # a sparse matrix that is fuller than this is quicker as a dense one
+
+
+class Summary(NamedTuple):
+    """Each column's least and greatest value, and variance."""
+
+    lows: Doubles
+    highs: Doubles
+    variances: Doubles
+
+
+def is_dense(matrix: Matrix) -> bool:
+    """Tell an array from a sparse matrix."""
+    return isinstance(matrix, np.ndarray)
+
+
+def dense_if_full(matrix: Matrix) -> Matrix:
+    """Return a sparse matrix as an array if it has few zeros."""
+    if is_dense(matrix) or matrix.nnz < DENSE_SHARE * math.prod(matrix.shape):
+        return matrix
+    return matrix.toarray()
+
+
+def safe_scale(length: float, largest: float, most: int | None = None) -> float:
+    """Return what brings a length within 2^-most and 2^most, short of making `largest` overflow."""
+    exponent, most = math.frexp(min(length, 1e308))[1], most or SAFE_EXPONENT
+    shift = min(min(max(exponent, -most), most) - exponent, 1020)
+    return math.ldexp(1, min(shift, 1020 - math.frexp(largest)[1]))
+
+
+def exact_origin(lows: Doubles, highs: Doubles) -> Doubles:
+    """Return what to subtract from each column. Numbers within a factor of two subtract exactly."""
+    return np.where(highs / 2 - lows / 2 <= np.maximum(-lows, highs) / 4, lows, 0)
+
+
+def summarize(matrix: Matrix, n_threads: int, scale: float = 1.0) -> Summary:
+    """Describe `matrix * scale`, and raise if it is not finite. Variances may overflow."""
+    n, dim = matrix.shape
+    with np.errstate(all="ignore"):
+        if is_dense(matrix):
+            points = DensePoints(matrix, scale, np.zeros(dim))
+            shift = points.inward(matrix[0])
+            facts, *rest = run_tasks(
+                lambda part: points.summarize(shift, part.start, part.stop),
+                spans(n, max(256, SUMMARY_VALUES // dim)),
+                n_threads,
+            )
+            for part in rest:
+                facts[0], facts[1] = np.minimum(facts[0], part[0]), np.maximum(facts[1], part[1])
+                facts[2:] += part[2:]
+        else:
+            facts = _sparse_facts(matrix.indices, matrix.data.astype(np.float64) * scale, n, dim)
+        variances = facts[3] / n - (facts[2] / n) ** 2
+        if not math.isfinite(variances.sum()):
+            require_finite(matrix)
+    return Summary(facts[0], facts[1], variances)
+
+
+def _sparse_facts(columns: NDArray[Any], values: Doubles, n: int, dim: int) -> Doubles:
+    is_full = np.bincount(columns, minlength=dim) == n
+    lows, highs = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
+    np.minimum.at(lows, columns, values)
+    np.maximum.at(highs, columns, values)
+    offsets = values - np.where(is_full, lows, 0)[columns]
+    sums = [np.bincount(columns, part, dim) for part in (offsets, offsets**2)]
+    return np.array([lows, highs, *sums])
+
+
+def survey(matrix: Matrix, n_threads: int, others: Doubles | None = None) -> tuple[Points, Summary]:
+    """Return the points, in units that suit `others` as well, and their summary in those units."""
+    matrix = dense_if_full(matrix)
+    summary = summarize(matrix, n_threads)
+    lows, highs, _ = summary
+    if others is not None:
+        lows, highs = np.minimum(lows, others.min(axis=0)), np.maximum(highs, others.max(axis=0))
+    sizes, half_ranges = np.maximum(-lows, highs), highs / 2 - lows / 2
+    scale = safe_scale(half_ranges.max() or sizes.max(), sizes.max())
+    if scale != 1:
+        summary = summarize(matrix, n_threads, scale)
+    origin = exact_origin(lows, highs) * scale
+    points = (DensePoints if is_dense(matrix) else SparsePoints)(matrix, scale, origin)
+    return points, Summary(summary.lows - origin, summary.highs - origin, summary.variances)
+
+
+def beside(matrix: Matrix, centres: NDArray[Any], n_threads: int) -> Points:
+    """Return points to measure against centres. Dense ones are not yet known to be finite."""
+    matrix = dense_if_full(matrix)
+    if not is_dense(matrix):
+        return survey(matrix, n_threads, centres)[0]
+    largest = max(float(centres.max()), -float(centres.min()))
+    if not 2.0**-SAFE_EXPONENT < largest < 2.0**SAFE_EXPONENT:
+        return survey(matrix, n_threads, centres)[0]
+    return DensePoints(matrix, 1.0, np.zeros(matrix.shape[1]))
+
+
+def take_rows(matrix: Matrix, indices: NDArray[np.intp], n_threads: int) -> Matrix:
+    """Return `matrix[indices]`."""
+    if not (is_dense(matrix) and matrix.flags.c_contiguous):
+        return matrix[indices]
+    out = np.empty((len(indices), matrix.shape[1]), matrix.dtype)
+
+    def take(start: int, stop: int) -> None:
+        matrix.take(indices[start:stop], 0, out[start:stop], "clip")
+
+    run_spans(take, len(indices), 4 + matrix.shape[1], n_threads)
+    return out
+
+
+def own_squares(
+    points: Points, centres: Doubles, labels: NDArray[np.int32], n_threads: int
+) -> Doubles:
+    """Return each point's squared distance to its centre, all in the kernels' units."""
+    out = np.empty(points.n)
+    run_spans(
+        lambda start, stop: points.own_squares(centres, labels, out, start, stop),
+        points.n,
+        2 + points.row_size / 2,
+        n_threads,
+    )
+    return out

@@ -1,0 +1,132 @@
+"""What every estimator with scikit-learn's interface shares: reading X, saving and loading."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from fastml._runtime.arrays import Matrix
+from fastml._runtime.inputs import as_matrix, is_plain
+from fastml._runtime.model_file import State
+from fastml._runtime.persistence import Persistent
+
+FEATURES = ("n_features_in_", "feature_names_in_")
+CSR_PARTS = ("data", "indices", "indptr")
+
+
+def _encode(name: str, value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    """Return a value as JSON, in which an object says how to make what JSON cannot hold."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, list | tuple):
+        return [_encode(f"{name}.{i}", item, arrays) for i, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {
+            "dict": {key: _encode(f"{name}.{key}", item, arrays) for key, item in value.items()}
+        }
+    if isinstance(value, np.random.RandomState):
+        return {"random": _encode(name, value.get_state(legacy=False), arrays)}
+    if sparse.issparse(value):
+        parts = [getattr(value.tocsr(), part) for part in CSR_PARTS]
+        kind = "csr_matrix" if isinstance(value, sparse.spmatrix) else "csr_array"
+        return {kind: _encode(name, [parts, value.shape], arrays)}
+    if not hasattr(value, "__array__"):
+        raise ValueError(f"{name} is {value!r:.60}, and a model file holds no code; use pickle")
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        return {"objects": _encode(name, array.tolist(), arrays)}
+    arrays[name] = array
+    return {"array": name}
+
+
+def _decode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "array":
+        return arrays[content]
+    if kind == "dict":
+        return {key: _decode(item, arrays) for key, item in content.items()}
+    content = _decode(content, arrays)
+    if kind == "objects":
+        return np.array(content, object)
+    if kind == "random":
+        if not 0 <= content["state"].get("pos", 0) <= len(content["state"]["key"]):
+            raise ValueError("its random state is damaged")
+        random = np.random.RandomState()
+        random.set_state(content)
+        return random
+    make = {"csr_matrix": sparse.csr_matrix, "csr_array": sparse.csr_array}[kind]
+    matrix = make(tuple(content[0]), tuple(content[1]))
+    matrix.check_format()
+    return matrix
+
+
+class Estimator(BaseEstimator, Persistent):
+    """Users may assign to fitted attributes, so each call checks those that a kernel will see."""
+
+    _fitted: ClassVar[tuple[str, ...]]
+    _derived: ClassVar[tuple[str, ...]] = ()  # attributes that are made again after loading
+    _takes_sparse: ClassVar[bool] = False
+
+    def _read(self, X: Any, reset: bool) -> Matrix:
+        """Return X as `as_matrix` does, and record or check its features."""
+        known = self.__dict__
+        if not reset and self._fitted[0] not in known:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        matrix = as_matrix(X, self._takes_sparse)
+        if reset:
+            for name in self._fitted:  # a fit that fails must not leave half of two models
+                known.pop(name, None)
+        if "feature_names_in_" in known or not is_plain(X):
+            named = X if hasattr(X, "shape") else matrix
+            validate_data(self, named, reset=reset, skip_check_array=True)
+        elif reset:
+            self.n_features_in_ = matrix.shape[1]
+        elif known.get("n_features_in_") != matrix.shape[1]:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return matrix
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted[0] in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
+
+    @classmethod
+    def _blank(cls) -> "Estimator":
+        public = next(kind for kind in cls.__mro__ if kind.__module__.startswith("fastml."))
+        return public()  # type: ignore[no-any-return]
+
+    def _added(self) -> dict[str, Any]:
+        own = (*self._fitted, *self._derived, *FEATURES)
+        return {name: value for name, value in super()._added().items() if name not in own}
+
+    def _state(self) -> State:
+        arrays: dict[str, NDArray[Any]] = {}
+        names = [*self._blank().get_params(), *self._fitted, *FEATURES]
+        values = {n: _encode(n, self.__dict__[n], arrays) for n in names if n in self.__dict__}
+        return State({"values": values}, arrays)
+
+    def _restore(self, state: State) -> None:
+        self.__dict__.update(vars(self._blank()))
+        for name, value in state.parameters["values"].items():
+            if name not in (*self.__dict__, *self._fitted, *FEATURES):
+                raise ValueError(f"it has an attribute {name!r}, which this class does not")
+            self.__dict__[name] = _decode(value, state.arrays)
+
+    def __getstate__(self) -> Any:
+        return self.__dict__.copy()
+
+    def __setstate__(self, pickled: Any) -> None:
+        self.__dict__.update(pickled)

@@ -1,0 +1,112 @@
+"""Checks what estimators are given, as scikit-learn does. A plain array takes a short path."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils._param_validation import InvalidParameterError
+
+from fastml._runtime.arrays import Doubles, Matrix, is_mapped, require_finite
+from fastml._runtime.checks import check_int
+from fastml._runtime.threads import MAX_THREADS, count_threads
+
+MAX_COLUMNS = 2**31 - 1
+READABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
+
+_own = threading.local()
+
+
+@contextmanager
+def parameters(owner: str) -> Iterator[None]:
+    """Raise scikit-learn's type of error for a parameter that fails its check."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InvalidParameterError(f"{owner}: {error}") from None
+
+
+def count_jobs(n_jobs: int | None) -> int:
+    """Return the threads for `n_jobs`. None and -1 are every core, and -2 all but one."""
+    if n_jobs is None:
+        return count_threads()
+    if not (n_jobs := check_int("n_jobs", n_jobs, -MAX_THREADS, MAX_THREADS)):
+        raise ValueError("n_jobs must not be 0; None uses every core")
+    return count_threads(n_jobs) if n_jobs > 0 else max(1, count_threads() + 1 + n_jobs)
+
+
+def as_random(state: Any, is_shared: bool = False) -> np.random.RandomState:
+    """Return a generator. Unless it `is_shared` with users' code, the next call may reseed it."""
+    if is_shared or not isinstance(state, Integral):
+        return check_random_state(state)  # type: ignore[no-any-return]
+    if not hasattr(_own, "random"):
+        _own.random = np.random.RandomState()  # which takes as long as a small fit
+    _own.random.seed(check_int("random_state", state, 0, 2**32 - 1))
+    return _own.random  # type: ignore[no-any-return]
+
+
+def float_type(X: Matrix) -> type[np.floating[Any]]:
+    """Return the type of what is computed from a matrix."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def is_plain(X: Any) -> bool:
+    """Tell whether `as_matrix` needs no help from scikit-learn."""
+    is_array = type(X) is np.ndarray or type(X) is np.memmap
+    return is_array and X.ndim == 2 and X.size > 0 and X.dtype in READABLE
+
+
+def as_matrix(X: Any, sparse: bool = False, name: str = "X") -> Matrix:
+    """Return an array that the kernels can read, or sound CSR. It may yet hold NaN or infinity."""
+    if not is_plain(X):
+        X = check_array(X, accept_sparse=sparse and "csr", ensure_all_finite=False, input_name=name)
+        if X.dtype.kind not in "biuf":
+            raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
+        if X.dtype not in READABLE:
+            X = X.astype(np.uint8 if X.dtype == bool else np.float64)
+    if not isinstance(X, np.ndarray):
+        return _sound_csr(X, name)
+    if not X.flags.aligned or (X.strides[1] != X.itemsize and not is_mapped(X)):
+        return np.array(X, order="C")
+    return np.asarray(X)
+
+
+def _sound_csr(X: Any, name: str) -> Matrix:
+    check_int(f"the number of columns of {name}", X.shape[1], 1, MAX_COLUMNS)
+    X = type(X)((X.data, X.indices, X.indptr), X.shape)  # because checking may change it
+    X.check_format()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def as_rows(rows: Any, name: str, n_features: int | None = None) -> Doubles:
+    """Return a few finite rows, such as centres, as a dense float64 array."""
+    rows = as_matrix(rows, True, name)
+    rows = np.ascontiguousarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), float)
+    require_finite(rows, name)
+    if n_features not in (None, rows.shape[1]):
+        raise ValueError(f"{name} has {rows.shape[1]} features, and X has {n_features}")
+    return rows  # type: ignore[no-any-return]
+
+
+def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | None:
+    """Return `sample_weight` as an array, or None for no weights."""
+    if given is None:
+        return None
+    if np.isscalar(given):
+        given = np.full(n, given)
+    weights: Doubles = check_array(
+        given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}")
+    if not weights.any():
+        raise ValueError("every sample weight is zero; at least one must not be")
+    if not may_be_negative and weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
+    return weights
