@@ -110,6 +110,20 @@ def altered(state, rng):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # of infinite values in the vectors
+@pytest.mark.filterwarnings("ignore")
+def test_estimator_files(tmp_path):
+    rng, path, n_used = random.Random(0), tmp_path / "model", 0
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    kinds = fastml.KMeans(3), fastml.DBSCAN(1), fastml.MeanShift(bandwidth=1)
+    models = [kind.fit(X) for kind in kinds]
+    for _ in range(ROUNDS):
+        original = rng.choice(models)
+        write_model(path, type(original).__name__, altered(original._state(), rng))
+        with suppress(ValueError, LookupError, TypeError):
+            n_used += len(fastml.load(path).predict(X)) == len(X)
+    assert n_used
+
+
 def test_model_files(tmp_path):
     rng, path, n_read = random.Random(0), tmp_path / "model", 0
     text = [line.split() for line in TEXT.decode().splitlines()]
