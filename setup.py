@@ -21,6 +21,8 @@ INSTRUCTION_SETS = {
     "arm64": {"neon": []},
 }.get(platform.machine(), {"baseline": []})
 
+# Cython's memory views, which every module would otherwise compile for itself.
+SHARED_MODULE = "fastml._cython"
 DISPATCH_MODULE = "fastml._runtime._dispatch"
 DISPATCH_SOURCE = "csrc/dispatch.cpp"
 TILE_SOURCES = sorted({str(path) for path in Path("csrc").glob("*.cpp")} - {DISPATCH_SOURCE})
@@ -68,7 +70,11 @@ def extension(source: Path) -> Extension:
 setup(
     cmdclass={"build_ext": BuildWithTiles},
     ext_modules=cythonize(
-        [extension(source) for source in sorted(Path("fastml").rglob("*.pyx"))],
+        [
+            Extension(SHARED_MODULE, [], extra_compile_args=["-g0"]),
+            *map(extension, sorted(Path("fastml").rglob("*.pyx"))),
+        ],
+        shared_utility_qualified_name=SHARED_MODULE,
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,

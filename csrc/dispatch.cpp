@@ -9,6 +9,8 @@
   void add_centres(Tiles* t);     \
   void add_tree(Tiles* t);        \
   void add_bytes(Tiles* t);       \
+  void add_gram_tiles(Tiles* t);  \
+  void add_sparse(Tiles* t);      \
   static void fill(Tiles* t) {    \
     add_word2vec(t);              \
     add_scan(t);                  \
@@ -16,6 +18,8 @@
     add_centres(t);               \
     add_tree(t);                  \
     add_bytes(t);                 \
+    add_gram_tiles(t);            \
+    add_sparse(t);                \
   }                               \
   }
 

@@ -158,6 +158,16 @@ struct Codes {
   int64_t width;
 };
 
+// Rows in a panel of one cache line's columns. So many squares of 2047 fit 31 bits.
+constexpr int kGramRows = 256;
+
+// A CSR matrix.
+struct SparseRows {
+  const int64_t* starts;
+  const int32_t* columns;
+  const double* values;
+};
+
 struct Tiles {
   void (*skipgram)(Window* window);
   void (*cbow)(Window* window);
@@ -228,6 +238,22 @@ struct Tiles {
   // `limit`. w = weight * exp(decay * that). `room` holds (dim + 1) * kExactPanel doubles.
   void (*pull)(const Leaves* leaves, const double* query, double limit, double decay, double* room,
                double* totals);
+
+  // Sets some rows of out = rows * dense. Both are `width` wide, a multiple of kExactPanel.
+  void (*sparse_product)(const SparseRows* rows, int64_t start, int64_t stop, const double* dense,
+                         int64_t width, double* out);
+
+  // Copies rows, after which a line must be readable, into such panels of floats or doubles.
+  void (*pack_columns)(const void* rows, int64_t count, int64_t dim, int is_double, void* panels);
+  // Adds to out[b][a][i][j], for panels a <= b, the products of a's column i and b's column j; and
+  // after those, each column's sum. `room` is half the panels' size.
+  void (*add_gram)(const void* panels, int64_t n_panels, int64_t count, int is_double,
+                   int32_t* room, double* out);
+  // parts += basis' * block, and block -= basis * parts. `width` is a multiple of kExactPanel.
+  void (*add_parts)(const double* basis, int64_t stride, int64_t n_columns, const double* block,
+                    int64_t width, int64_t count, double* parts);
+  void (*subtract_parts)(const double* basis, int64_t stride, int64_t n_columns,
+                         const double* parts, int64_t width, int64_t count, double* block);
 
   int has_fast_bytes;  // without, the tiles that follow are slower than float32
   void (*code_bytes)(const float* rows, int64_t count, int64_t dim, int64_t width, uint8_t* codes,

@@ -21,6 +21,13 @@ _HOMES = {
         "kmeans_plusplus",
         "scan_eps",
     ],
+    "fastml.decomposition": [
+        "PCA",
+        "CompressedImage",
+        "TruncatedSVD",
+        "compress_image",
+        "truncated_svd",
+    ],
     "fastml.text": [
         "ENGLISH_CONNECTOR_WORDS",
         "Corpus",
@@ -38,6 +45,7 @@ if TYPE_CHECKING:
     from fastml._runtime.persistence import load as load
     from fastml._runtime.threads import thread_limit as thread_limit
     from fastml.cluster import *  # noqa: F403
+    from fastml.decomposition import *  # noqa: F403
     from fastml.text import *  # noqa: F403
     from fastml.word2vec import *  # noqa: F403
 else:

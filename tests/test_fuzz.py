@@ -114,13 +114,14 @@ def altered(state, rng):
 def test_estimator_files(tmp_path):
     rng, path, n_used = random.Random(0), tmp_path / "model", 0
     X = np.random.default_rng(0).normal(size=(40, 3))
-    kinds = fastml.KMeans(3), fastml.DBSCAN(1), fastml.MeanShift(bandwidth=1)
+    kinds = fastml.KMeans(3), fastml.DBSCAN(1), fastml.MeanShift(bandwidth=1), fastml.PCA(2)
     models = [kind.fit(X) for kind in kinds]
     for _ in range(ROUNDS):
         original = rng.choice(models)
         write_model(path, type(original).__name__, altered(original._state(), rng))
         with suppress(ValueError, LookupError, TypeError):
-            n_used += len(fastml.load(path).predict(X)) == len(X)
+            model = fastml.load(path)
+            n_used += len((getattr(model, "predict", None) or model.transform)(X)) == len(X)
     assert n_used
 
 

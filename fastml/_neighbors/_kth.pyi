@@ -10,5 +10,5 @@ class KthWalk:
     def run(self, out: Doubles, start: int, stop: int) -> None: ...
 
 def kth_squares(
-    rows: Doubles, panels: Doubles, k: int, out: Doubles, start: int, stop: int
+    rows: Doubles, panels: Doubles, n: int, k: int, out: Doubles, start: int, stop: int
 ) -> None: ...

@@ -119,9 +119,9 @@ cdef double kth_least(double* values, int64_t n, int64_t k, double* spare) noexc
     return values[k]
 
 
-def kth_squares(const double[:, ::1] rows, const double[:, :, ::1] panels, int64_t k,
-                double[::1] out, int64_t start, int64_t stop):
-    """Set the squared distance from some rows to their k-th nearest. `panels` hold all the rows."""
+def kth_squares(const double[:, ::1] rows, const double[:, :, ::1] panels, int64_t n,
+                int64_t k, double[::1] out, int64_t start, int64_t stop):
+    """Set the squared distance from some rows to their k-th nearest. `panels` hold n points."""
     cdef int64_t width = panels.shape[0] * kExactPanel, count, i
     cdef vector[double] squares
     with nogil:
@@ -133,7 +133,5 @@ def kth_squares(const double[:, ::1] rows, const double[:, :, ::1] panels, int64
                 squares.data(),
             )
             for i in range(count):
-                out[start + i] = kth_least(
-                    &squares[i * width], rows.shape[0], k - 1, &squares[ROWS * width]
-                )
+                out[start + i] = kth_least(&squares[i * width], n, k - 1, &squares[ROWS * width])
             start += count

@@ -14,6 +14,8 @@ EXACT_PANEL = kExactPanel
 cdef enum:
     BATCH_VALUES = 2048
 
+cdef double CANCELLED = 1e-4  # of its terms: a smaller difference has lost too many digits
+
 ctypedef fused real:
     float
     double
@@ -173,6 +175,36 @@ cdef class DensePoints(Points):
         return result
 
 
+cdef inline void add_square(double* total, double value) noexcept nogil:
+    """Add to a sum that is kept in two parts, so that a small term outlasts a large one."""
+    cdef double square = value * value, high = total[0] + square
+    cdef double taken = high - total[0]
+    total[1] += (total[0] - (high - taken)) + (square - taken)
+    total[0] = high
+
+
+cdef double careful_square(SparsePoints points, int64_t row, const double* centre, int64_t step,
+                           double high, double low) noexcept nogil:
+    """Measure to a centre of squared length high + low, without cancelling."""
+    cdef double[2] shared = [0, 0]
+    cdef double total = 0, value
+    cdef int64_t place
+    for place in range(points.starts[row], points.starts[row + 1]):
+        value = centre[points.columns[place] * step]
+        total += (points.values[place] - value) * (points.values[place] - value)
+        add_square(shared, value)
+    return total + max(0.0, (high - shared[0]) + (low - shared[1]))
+
+
+cdef void measure_length(const double* centre, int64_t dim, double* total) noexcept nogil:
+    cdef double[2] own = [0, 0]
+    cdef int64_t j
+    for j in range(dim):
+        if centre[j]:
+            add_square(own, centre[j])
+    total[0], total[1] = own[0], own[1]
+
+
 @cython.final
 cdef class SparsePoints(Points):
     """A CSR matrix without duplicates. Only full columns may have an origin."""
@@ -189,11 +221,15 @@ cdef class SparsePoints(Points):
         return self.inward(self.matrix[indices].toarray())
 
     def pack(self, centres):
-        """Lay out centres for measuring against: by column, and then their squared lengths."""
-        k = len(centres)
-        packed = np.zeros((self.dim + 1, (k + kExactPanel - 1) // kExactPanel * kExactPanel))
+        """Lay out centres for measuring against: by column, then their squared lengths' parts."""
+        cdef const double[:, ::1] rows = np.ascontiguousarray(centres)
+        cdef int64_t k = len(centres), c
+        cdef double[2] length
+        packed = np.zeros((self.dim + 2, (k + kExactPanel - 1) // kExactPanel * kExactPanel))
         packed[: self.dim, :k] = centres.T
-        packed[self.dim, :k] = np.einsum("ij,ij->i", centres, centres)
+        for c in range(k):
+            measure_length(&rows[c, 0], self.dim, length)
+            packed[self.dim, c], packed[self.dim + 1, c] = length[0], length[1]
         return packed.ravel()
 
     cdef int squares(self, int64_t first, int64_t count, const double* packed, int64_t width,
@@ -210,8 +246,13 @@ cdef class SparsePoints(Points):
                 square += value * value
                 for j in range(width):
                     out[j] -= 2 * value * column[j]
+            column = packed + self.dim * width
             for j in range(width):
-                out[j] = max(0.0, out[j] + square)
+                out[j] += square
+                if out[j] < CANCELLED * (square + column[j]):
+                    out[j] = careful_square(
+                        self, i, packed + j, width, column[j], column[width + j]
+                    )
             out += width
         return 0
 
@@ -229,19 +270,12 @@ cdef class SparsePoints(Points):
                     double[::1] out, int64_t start, int64_t stop):
         """Fill a stretch of `out` with each row's squared distance to its centre."""
         cdef vector[double] lengths
-        cdef double shared, value
-        cdef int64_t i, j
+        cdef double* length
+        cdef int64_t i
         with nogil:
-            lengths.resize(centres.shape[0], -1)
+            lengths.resize(2 * centres.shape[0], -1)
             for i in range(start, stop):
-                if lengths[labels[i]] < 0:
-                    shared = 0
-                    for j in range(self.dim):
-                        shared += centres[labels[i], j] * centres[labels[i], j]
-                    lengths[labels[i]] = shared
-                out[i] = shared = 0
-                for j in range(self.starts[i], self.starts[i + 1]):
-                    value = centres[labels[i], self.columns[j]]
-                    out[i] += (self.values[j] - value) * (self.values[j] - value)
-                    shared += value * value
-                out[i] += max(0.0, lengths[labels[i]] - shared)
+                length = &lengths[2 * labels[i]]
+                if length[0] < 0:
+                    measure_length(&centres[labels[i], 0], self.dim, length)
+                out[i] = careful_square(self, i, &centres[labels[i], 0], 1, length[0], length[1])

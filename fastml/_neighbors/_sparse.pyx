@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 import numpy as np
 
@@ -10,10 +10,6 @@ import numpy as np
 @cython.final
 cdef class Compressed:
     """A CSR or CSC matrix with sorted indices."""
-
-    cdef const double[::1] values
-    cdef const int32_t[::1] indices
-    cdef const int64_t[::1] starts
 
     def __init__(self, matrix):
         self.values = np.ascontiguousarray(matrix.data, np.float64)

@@ -18,17 +18,14 @@ TREE_SHARE = 1 / 200  # of the points: for more neighbours, a heap costs more th
 
 def kth_distances(space: Space, k: int, n_threads: int) -> Doubles:
     """Return a distance for each of the space's rows."""
-    rows = space.rows
-    n, dim = rows.shape
-    if space.kind == SQUARES and k > max(32, TREE_SHARE * n):
-        out = np.empty(n)
+    (n, dim), (firsts, places) = space.rows.shape, distinct_rows(space.rows)
+    rows, repeats, out = space.rows[firsts], np.bincount(places), np.empty(len(firsts))
+    if space.kind == SQUARES and k > 32 and k * len(rows) > TREE_SHARE * n * n:
         # In no particular order, so that any stride through the distances is a fair sample.
-        panels = as_panels(rows[np.random.default_rng(0).permutation(n)], EXACT_PANEL)
-        select = partial(kth_squares, rows, panels, k, out)
-        run_watched("distances", select, n, n * (1.5 + dim / 16), n_threads)
-        return space.metric.restore(out, space.scale)
-    firsts, places = distinct_rows(rows)
-    rows, repeats, out = rows[firsts], np.bincount(places), np.empty(len(firsts))
+        panels = as_panels(space.rows[np.random.default_rng(0).permutation(n)], EXACT_PANEL)
+        select = partial(kth_squares, rows, panels, n, k, out)
+        run_watched("distances", select, len(rows), n * (1.5 + dim / 16), n_threads)
+        return space.metric.restore(out, space.scale)[places]
     coordinates, gauge = space.coordinates(rows), space.gauge(rows, rows)
     tree = Frame(coordinates, space.norm, None, n_threads).tree(coordinates, n_threads)
 

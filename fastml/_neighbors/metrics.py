@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._neighbors._gauge import HAVERSINE, LARGEST, POWERS, SIZES, SQUARES, Gauge
-from fastml._neighbors.points import safe_scale, summarize
+from fastml._neighbors.points import require_resolved, safe_scale, summarize
 from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice
 
 MAX_ROWS = 2**31 - 128
 MAX_POWER = 16  # higher powers of a distance overflow too soon for the compiled kernel
+ROUND_UP = 1 + 1e-14
 ALIASES = {
     "l2": "euclidean",
     "nan_euclidean": "euclidean",
@@ -78,15 +79,17 @@ class Metric(NamedTuple):
         return distance * distance if self.kind == SQUARES else distance
 
     def restore(self, reduced: Doubles, scale: float) -> Doubles:
-        """Undo `reduce`. A plain root is rounded so that its square is never less."""
+        """Undo `reduce`. It is rounded so that reducing it again never gives less."""
         if self.name == "haversine":
-            return np.asarray(2 * np.arcsin(np.sqrt(np.minimum(reduced, 1))))
+            return np.asarray(2 * np.arcsin(np.sqrt(np.minimum(reduced, 1))) * ROUND_UP)
         if self.name in ("cosine", "sqeuclidean"):
             return reduced / scale / scale / (2 if self.name == "cosine" else 1)
         if self.kind == SQUARES:
             roots = np.sqrt(reduced)
             return np.where(roots * roots < reduced, np.nextafter(roots, np.inf), roots) / scale
-        return np.asarray(reduced ** (1 / self.p if self.kind == POWERS else 1) / scale)
+        return np.asarray(
+            (reduced ** (1 / self.p) * ROUND_UP if self.kind == POWERS else reduced) / scale
+        )
 
     def scale_for(self, distance: float | None, spread: float, largest: float) -> float:
         """Return the scale at which a distance, or else the spread, can be raised to a power."""
@@ -110,6 +113,12 @@ class Metric(NamedTuple):
             if values.shape != shape or not np.isfinite(values).all():
                 raise ValueError(f"{name} must be finite and of shape {shape}, not {values.shape}")
             if self.name == "mahalanobis":
+                # In the columns' own units, the smaller would be lost in the larger's rounding.
+                sizes = np.sqrt(np.where(values.diagonal() > 0, values.diagonal(), 1))
+                values, X = (
+                    values / sizes / sizes[:, np.newaxis],
+                    X * sizes ** (1 if name == "VI" else -1),
+                )
                 inverse = values if name == "VI" else np.linalg.inv(values)
                 values, axes = np.linalg.eigh((inverse + inverse.T) / 2)
                 X, values = X @ axes, np.where(abs(values) < 1e-14 * values.max(), 0, values)
@@ -162,20 +171,22 @@ class Space:
         rows, lows, highs = self._prepare(X, 1, n_threads)
         largest = max(-lows.min(), highs.max())
         self.scale = metric.scale_for(eps, (highs / 2 - lows / 2).max(), largest)
+        if eps is None:
+            require_resolved(rows, self.scale, max(2, metric.p if self.kind == POWERS else 2))
         self.rows = rows if self.scale == 1 else rows * self.scale
         self.box = lows * self.scale, highs * self.scale
         self.limit = math.inf if eps is None else metric.reduce(eps, self.scale)
 
     def _prepare(self, X: Matrix, side: int, n_threads: int) -> tuple[Doubles, Doubles, Doubles]:
         given = np.ascontiguousarray(X, np.float64)
-        lows, highs, _ = summarize(given, n_threads)
+        lows, highs, *_ = summarize(given, n_threads)
         if self.kind == HAVERSINE:
             _require_radians(given, lows, highs)
         rows = (
             _directions(given, side) if self.metric.name == "cosine" else self.metric.stretch(given)
         )
         if rows is not given:
-            lows, highs, _ = summarize(rows, n_threads)
+            lows, highs, *_ = summarize(rows, n_threads)
         return rows, lows, highs
 
     def admit(self, X: Matrix, n_threads: int) -> Doubles:
@@ -199,4 +210,7 @@ class Space:
     def radii(self) -> tuple[float, float]:
         """Return distances between coordinates: those within eps surely, and at most."""
         outer = self.gauge(self.rows, self.rows).radius(self.limit)
-        return {POWERS: 0, HAVERSINE: max(0, outer - 8e-15)}.get(self.kind, outer), outer
+        if self.kind == POWERS:
+            power = 1 / self.metric.p - (0.5 if self.norm == SQUARES else 0)
+            return outer * self.rows.shape[1] ** -power * (1 - 1e-12), outer * (1 + 1e-12)
+        return max(0, outer - 8e-15) if self.kind == HAVERSINE else outer, outer

@@ -35,7 +35,7 @@ def arranged(metric: Metric, X: Matrix, eps: float | None) -> Matrix:
         X = X.toarray()
     X = dense_if_full(X)
     # A row of zeros is at cosine distance 1 from every row, which no place in a tree is.
-    if metric.name == "cosine" and is_dense(X) and (eps or 1) >= 1 and not X.any(axis=1).all():
+    if metric.name == "cosine" and is_dense(X) and (eps or 0) >= 1 and not X.any(axis=1).all():
         return sparse.csr_array(X)
     return X
 
@@ -83,6 +83,7 @@ class Pairwise:
         self._queries, self._rows = (
             np.ascontiguousarray(m if is_dense(m) else m.toarray(), dtype) for m in (queries, rows)
         )
+        self._sizes = abs(self._rows).sum(axis=1) if metric.name == "braycurtis" else 0
         self.measure = self._ask_scipy
 
     def _ask_scipy(self, block: slice) -> Doubles:
@@ -91,6 +92,10 @@ class Pairwise:
         name, options = self._metric.name, dict(self._metric.options)
         if name == "minkowski":
             options["p"] = self._metric.p
+        if name == "braycurtis":  # scikit-learn's, which differs for zeros and negative values
+            gaps = cdist(self._queries[block], self._rows, "cityblock")
+            sizes = abs(self._queries[block]).sum(axis=1, keepdims=True) + self._sizes
+            return np.asarray(gaps / np.where(sizes > 0, sizes, 1))
         name = name if callable(name) else SCIPY_NAMES.get(name, name)
         return np.asarray(cdist(self._queries[block], self._rows, name, **options))
 

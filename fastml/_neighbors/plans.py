@@ -17,7 +17,7 @@ Labels = NDArray[np.int32]
 # Up to these columns, and centres * (columns + 5), measuring every centre beats keeping bounds.
 MAX_PANEL_DIM, MAX_PANEL_WORK = 128, 5000
 BOUNDS_BYTES = 128 << 20  # lower bounds may take this much, or a quarter of the points' size
-MIN_GROUPS = 4
+MIN_GROUPS, GROUPS_PER_COLUMN = 4, 8  # with more, reading a bound costs as much as its group
 LONE_GROUP = 256  # centres in a group when no bounds are kept; more cost float32 digits
 NARROW_EXPONENT = 30  # float32 sees the furthest centre or point at 2^30
 MIDDLE_SAMPLE = 15
@@ -130,6 +130,6 @@ def plan(points: Points, centres: Doubles, padded: Labels, extent: float | None)
     order, size = np.arange(k, dtype=np.int32), _group_size(k, -(-k // LONE_GROUP))
     if repeats:
         room = max(BOUNDS_BYTES * (not is_streamed), points.matrix.nbytes // 4)
-        size = _group_size(k, max(MIN_GROUPS, room // (4 * n)))
+        size = _group_size(k, max(MIN_GROUPS, min(room // (4 * n), GROUPS_PER_COLUMN * dim)))
         order = np.concatenate(_grouped(centres, order, size))
     return Plan(BoundedAssigner(points, labels, order, size, narrower, repeats), n, cost)

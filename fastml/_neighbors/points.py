@@ -15,14 +15,16 @@ from fastml._runtime.threads import run_spans, run_tasks, spans
 
 SUMMARY_VALUES = 1 << 20  # in one task
 SAFE_EXPONENT = 200  # lengths within 2^-200 and 2^200 can be squared and summed as they are
+GAP_SAMPLE = 64  # rows that tell the usual distance
 DENSE_SHARE = 1 / 8  # a sparse matrix that is fuller than this is quicker as a dense one
 
 
 class Summary(NamedTuple):
-    """Each column's least and greatest value, and variance."""
+    """Each column's least and greatest value, mean and variance."""
 
     lows: Doubles
     highs: Doubles
+    means: Doubles
     variances: Doubles
 
 
@@ -43,6 +45,25 @@ def safe_scale(length: float, largest: float, most: int | None = None) -> float:
     exponent, most = math.frexp(min(length, 1e308))[1], most or SAFE_EXPONENT
     shift = min(min(max(exponent, -most), most) - exponent, 1020)
     return math.ldexp(1, min(shift, 1020 - math.frexp(largest)[1]))
+
+
+def require_resolved(
+    matrix: Matrix, scale: float, power: float, others: Doubles | None = None
+) -> None:
+    """Refuse a value so large that, at its scale, the usual distances' powers would underflow."""
+    if scale >= 1:
+        return
+    sample = matrix[:: -(-matrix.shape[0] // GAP_SAMPLE)]
+    for rows in sample if is_dense(matrix) else sample.toarray(), others:
+        if rows is None:
+            continue
+        gaps = np.sort(np.abs(np.diff(rows.astype(np.float64) / 2, axis=0)).max(axis=1))
+        if len(gaps := gaps[gaps > 0]) and gaps[len(gaps) // 3] * scale < 2 ** (-960 / power):
+            row = int(abs(matrix).argmax()) // matrix.shape[1]
+            raise ValueError(
+                f"row {row} of X has a value of size {abs(matrix).max():g}, too large to measure "
+                f"distances of {2 * gaps[len(gaps) // 3]:g} beside; remove it"
+            )
 
 
 def exact_origin(lows: Doubles, highs: Doubles) -> Doubles:
@@ -66,37 +87,44 @@ def summarize(matrix: Matrix, n_threads: int, scale: float = 1.0) -> Summary:
                 facts[0], facts[1] = np.minimum(facts[0], part[0]), np.maximum(facts[1], part[1])
                 facts[2:] += part[2:]
         else:
-            facts = _sparse_facts(matrix.indices, matrix.data.astype(np.float64) * scale, n, dim)
+            shift, facts = _sparse_facts(
+                matrix.indices, matrix.data.astype(np.float64) * scale, n, dim
+            )
         variances = facts[3] / n - (facts[2] / n) ** 2
+        means = shift + facts[2] / n
         if not math.isfinite(variances.sum()):
             require_finite(matrix)
-    return Summary(facts[0], facts[1], variances)
+    return Summary(facts[0], facts[1], means, variances)
 
 
-def _sparse_facts(columns: NDArray[Any], values: Doubles, n: int, dim: int) -> Doubles:
+def _sparse_facts(
+    columns: NDArray[Any], values: Doubles, n: int, dim: int
+) -> tuple[Doubles, Doubles]:
     is_full = np.bincount(columns, minlength=dim) == n
     lows, highs = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
     np.minimum.at(lows, columns, values)
     np.maximum.at(highs, columns, values)
-    offsets = values - np.where(is_full, lows, 0)[columns]
+    offsets = values - (shift := np.where(is_full, lows, 0))[columns]
     sums = [np.bincount(columns, part, dim) for part in (offsets, offsets**2)]
-    return np.array([lows, highs, *sums])
+    return shift, np.array([lows, highs, *sums])
 
 
 def survey(matrix: Matrix, n_threads: int, others: Doubles | None = None) -> tuple[Points, Summary]:
     """Return the points, in units that suit `others` as well, and their summary in those units."""
     matrix = dense_if_full(matrix)
     summary = summarize(matrix, n_threads)
-    lows, highs, _ = summary
+    lows, highs, *_ = summary
     if others is not None:
         lows, highs = np.minimum(lows, others.min(axis=0)), np.maximum(highs, others.max(axis=0))
     sizes, half_ranges = np.maximum(-lows, highs), highs / 2 - lows / 2
     scale = safe_scale(half_ranges.max() or sizes.max(), sizes.max())
     if scale != 1:
+        require_resolved(matrix, scale, 2, others)
         summary = summarize(matrix, n_threads, scale)
     origin = exact_origin(lows, highs) * scale
     points = (DensePoints if is_dense(matrix) else SparsePoints)(matrix, scale, origin)
-    return points, Summary(summary.lows - origin, summary.highs - origin, summary.variances)
+    lows, highs, means, variances = summary
+    return points, Summary(lows - origin, highs - origin, means - origin, variances)
 
 
 def beside(matrix: Matrix, centres: NDArray[Any], n_threads: int) -> Points:

@@ -22,6 +22,7 @@ MAX_TURNED_COLUMNS = 2048
 MAX_SLACK = 2e-3  # of the radius: pairs in a band this wide are measured a second time
 # Codes pay from this many columns, if rounding moves a point by under this share of the radius.
 MIN_CODED_DIM, MAX_CODE_ERROR = 24, 0.03
+NEAREST_SHARE = 1e-3  # of the rows' usual spread: what stands in for a radius that is not known
 BATCH_VALUES = 1 << 17
 FAR = 1e15  # radii: a query beyond this is near nothing, and would overflow float32
 
@@ -65,7 +66,9 @@ class Frame:
         )
         # Centring and turning round in float64, and a true distance d can show as d +- this.
         slack = (reach + (radius or 0)) * (dim + 8) ** 1.5 * 2.0**-51
-        if not slack < MAX_SLACK * (radius or 1e100) or (radius is None and dim <= 3):
+        with np.errstate(over="ignore"):
+            usual = radius or NEAREST_SHARE * np.median(np.abs(sample - middle).max(axis=1))
+        if not slack < MAX_SLACK * usual or (radius is None and dim <= 3):
             return
         self._middle, self._slack = middle, slack
         if radius is not None:

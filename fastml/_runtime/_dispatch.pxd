@@ -16,6 +16,7 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         kSizes
         kLargest
         kMaxCode
+        kGramRows
 
     cdef struct Likelihood:
         float mantissa[kLineFloats]
@@ -113,6 +114,11 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         const int32_t* panels
         int64_t width
 
+    cdef struct SparseRows:
+        const int64_t* starts
+        const int32_t* columns
+        const double* values
+
     cdef struct Tiles:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
@@ -149,6 +155,15 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         uint64_t (*near_leaf)(const Queries*, const void*, uint64_t, uint16_t*,
                               uint16_t*) noexcept nogil
         void (*pull)(const Leaves*, const double*, double, double, double*, double*) noexcept nogil
+
+        void (*sparse_product)(const SparseRows*, int64_t, int64_t, const double*, int64_t,
+                               double*) noexcept nogil
+        void (*pack_columns)(const void*, int64_t, int64_t, int, void*) noexcept nogil
+        void (*add_gram)(const void*, int64_t, int64_t, int, int32_t*, double*) noexcept nogil
+        void (*add_parts)(const double*, int64_t, int64_t, const double*, int64_t, int64_t,
+                          double*) noexcept nogil
+        void (*subtract_parts)(const double*, int64_t, int64_t, const double*, int64_t, int64_t,
+                               double*) noexcept nogil
 
         int has_fast_bytes
         void (*code_bytes)(const float*, int64_t, int64_t, int64_t, uint8_t*, int32_t*,

@@ -76,13 +76,18 @@ class Estimator(BaseEstimator, Persistent):
     _fitted: ClassVar[tuple[str, ...]]
     _derived: ClassVar[tuple[str, ...]] = ()  # attributes that are made again after loading
     _takes_sparse: ClassVar[bool] = False
+    _keeps_strides: ClassVar[bool] = False
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
     def _read(self, X: Any, reset: bool) -> Matrix:
         """Return X as `as_matrix` does, and record or check its features."""
         known = self.__dict__
-        if not reset and self._fitted[0] not in known:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        matrix = as_matrix(X, self._takes_sparse)
+        if not reset:
+            self._require_fitted()
+        matrix = as_matrix(X, self._takes_sparse, "X", self._keeps_strides)
         if reset:
             for name in self._fitted:  # a fit that fails must not leave half of two models
                 known.pop(name, None)

@@ -14,7 +14,7 @@ from fastml._runtime.arrays import Doubles, Matrix, is_mapped, require_finite
 from fastml._runtime.checks import check_int
 from fastml._runtime.threads import MAX_THREADS, count_threads
 
-MAX_COLUMNS = 2**31 - 1
+MAX_COLUMNS, MAX_WEIGHT = 2**31 - 1, 1e100
 READABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
 
 _own = threading.local()
@@ -59,17 +59,20 @@ def is_plain(X: Any) -> bool:
     return is_array and X.ndim == 2 and X.size > 0 and X.dtype in READABLE
 
 
-def as_matrix(X: Any, sparse: bool = False, name: str = "X") -> Matrix:
-    """Return an array that the kernels can read, or sound CSR. It may yet hold NaN or infinity."""
+def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool = False) -> Matrix:
+    """Return an array that the kernels can read, or sound CSR. It may yet hold NaN or infinity.
+
+    An array in memory whose rows are not contiguous is copied, unless it `keeps_strides`.
+    """
     if not is_plain(X):
         X = check_array(X, accept_sparse=sparse and "csr", ensure_all_finite=False, input_name=name)
-        if X.dtype.kind not in "biuf":
+        if X.dtype.kind not in "biufO":
             raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
         if X.dtype not in READABLE:
             X = X.astype(np.uint8 if X.dtype == bool else np.float64)
     if not isinstance(X, np.ndarray):
         return _sound_csr(X, name)
-    if not X.flags.aligned or (X.strides[1] != X.itemsize and not is_mapped(X)):
+    if not X.flags.aligned or (X.strides[1] != X.itemsize and not (keeps_strides or is_mapped(X))):
         return np.array(X, order="C")
     return np.asarray(X)
 
@@ -107,6 +110,8 @@ def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | N
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}")
     if not weights.any():
         raise ValueError("every sample weight is zero; at least one must not be")
+    if not may_be_negative and weights.max() > MAX_WEIGHT:
+        raise ValueError(f"sample_weight is over {MAX_WEIGHT:g} in row {weights.argmax()}")
     if not may_be_negative and weights.min() < 0:
         raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
     return weights

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import fastml
+from fastml.cli.compress import compress
 from fastml.cli.demo import demo
 from fastml.cli.phrases import phrases
 from fastml.cli.vectors import analogy, convert, evaluate, neighbours
@@ -28,7 +29,7 @@ class Commands(click.Group):
             # A note says where in the user's text their own tokenizer failed.
             if notes := getattr(error, "__notes__", None):
                 raise click.ClickException(f"{notes[-1]}: {error!r}") from error
-            if isinstance(error, ValueError | MemoryError | FloatingPointError):
+            if isinstance(error, ValueError | ImportError | MemoryError | FloatingPointError):
                 raise click.ClickException(str(error) or "out of memory") from error
             raise
         except KeyboardInterrupt:
@@ -48,6 +49,6 @@ def config() -> None:
     fastml.show_config()
 
 
-for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert:
+for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert, compress:
     main.add_command(command)
 main.add_command(neighbours, "neighbors")

@@ -38,6 +38,6 @@ class Density(NamedTuple):
         return cls(np.ceil(weights * unit).astype(np.int64), min_samples * unit)
 
     @property
-    def only_grows(self) -> bool:
-        """Whether a count may stop as soon as it is enough."""
-        return self.weights is None or bool(self.weights.min() >= 0)
+    def debt(self) -> int:
+        """The most that negative weights can take from a count."""
+        return 0 if self.weights is None else -int(self.weights[self.weights < 0].sum())

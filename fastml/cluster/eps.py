@@ -9,7 +9,7 @@ from fastml._neighbors.kth import kth_distances
 from fastml._neighbors.metrics import Metric, Space
 from fastml._neighbors.pairwise import Pairwise, arranged, has_tree, require_distances
 from fastml._neighbors.points import is_dense
-from fastml._runtime.arrays import Doubles, Matrix
+from fastml._runtime.arrays import Doubles, Matrix, require_finite
 from fastml._runtime.checks import check_int, check_positive
 from fastml._runtime.inputs import as_matrix, count_jobs, parameters
 from fastml._runtime.pool import keeping_threads
@@ -27,6 +27,20 @@ def _kth_stored(graph: Matrix, k: int) -> Doubles:
     ranks = k - 1 - is_missing
     out, is_stored = np.where(ranks < 0, 0, np.inf), (ranks >= 0) & (ranks < sizes)
     out[is_stored] = graph.data[order[(graph.indptr[:-1] + ranks)[is_stored]]]
+    return out
+
+
+def _kth_beside_zeros(
+    X: Matrix, is_live: NDArray[np.bool], cosine: Metric, k: int, n_threads: int
+) -> Doubles:
+    """A row of zeros is at cosine distance 1 from every other, which no place in a tree is."""
+    out, n_live = np.full(len(X), float(k > 1)), int(is_live.sum())
+    require_finite(X)
+    if n_live:
+        space, n_needed = Space(cosine, X[is_live], None, n_threads), k - (len(X) - n_live)
+        without = kth_distances(space, k, n_threads) if k <= n_live else np.inf
+        with_all = kth_distances(space, max(1, n_needed), n_threads)
+        out[is_live] = np.minimum(without, np.maximum(with_all, 1))
     return out
 
 
@@ -58,6 +72,8 @@ def k_distances(
     if k > X.shape[0]:
         raise ValueError(f"{k} neighbours were asked for, and X has only {X.shape[0]} rows")
     if has_tree(measure, X):
+        if measure.name == "cosine" and not (is_live := X.any(axis=1)).all():
+            return _kth_beside_zeros(X, is_live, measure, k, n_threads)
         return kth_distances(Space(measure, X, None, n_threads), k, n_threads)
     if measure.name == "precomputed":
         require_distances(X, X.shape[0])

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._neighbors._gauge import HAVERSINE, LARGEST, POWERS, SIZES, SQUARES
+from fastml._neighbors._gauge import LARGEST, SIZES, SQUARES
 from fastml._neighbors.metrics import Space
 from fastml._neighbors.points import summarize
 from fastml._runtime.threads import run_spans, run_tasks
@@ -19,6 +19,7 @@ from fastml.cluster.density import Clustering, Density
 # share of a cell.
 MAX_CELLS, ROUNDING = 2**30, 1e-5
 ORDERS = {SQUARES: 2, SIZES: 1, LARGEST: math.inf}
+MAX_REACH = 3.9  # cells within eps along an axis, which makes 81 rows of them
 MIN_SORTED = 1 << 15  # keys that one thread sorts
 WORK_PER_POINT, WORK_PER_NEIGHBOUR = 1000, 50  # distances, past which a tree is quicker
 
@@ -53,7 +54,7 @@ def _lay_out(space: Space, budget: int, n_threads: int) -> Grid | None:
     lows, highs = space.box if points is space.rows else summarize(points, n_threads)[:2]
     side = inner / dim ** (1 / order) * (1 - ROUNDING)
     extents = [high - low for low, high in zip(lows.tolist(), highs.tolist(), strict=True)]
-    if not (max(extents) < MAX_CELLS * side and outer < 1.01 * inner):
+    if not (max(extents) < MAX_CELLS * side and outer < MAX_REACH * side):
         return None
     reach = outer / side + ROUNDING
     sizes = [int(extent / side) + 2 + 2 * math.ceil(reach) for extent in extents]
@@ -70,7 +71,8 @@ def _lay_out(space: Space, budget: int, n_threads: int) -> Grid | None:
     else:
         listed, mask = keys.argsort(), -1
         keys = keys[listed]
-    sure, limit = (inner**2, outer**2) if space.kind == HAVERSINE else (space.limit,) * 2
+    power = 2 if space.norm == SQUARES else 1
+    sure, limit = (space.limit,) * 2 if space.kind == space.norm else (inner**power, outer**power)
     rows, gauge = _rows_around(steps, order, reach), space.gauge(space.rows, space.rows)
     limits = sure, limit, space.limit
     grid = Grid(*find_cells(keys, bits), rows, dim, gauge, space.norm, limits, budget)
@@ -83,7 +85,7 @@ def cluster_on_grid(
 ) -> Clustering | None:
     """Return None if a grid does not suit the points."""
     n, dim = space.rows.shape
-    if dim > 3 or space.kind == POWERS or not density.only_grows:
+    if dim > 3 or density.debt:
         return None
     budget = n * (WORK_PER_POINT + WORK_PER_NEIGHBOUR * min(min_samples, 10_000))
     if (grid := _lay_out(space, budget, n_threads)) is None:

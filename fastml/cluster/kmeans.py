@@ -122,7 +122,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             max_iter, tol = check_int("max_iter", self.max_iter, 1), check_float("tol", self.tol, 0)
             check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
             check_flag("copy_x", self.copy_x)
-            verbose, n_threads = check_int("verbose", self.verbose, 0) > 0, count_jobs(self.n_jobs)
+            verbose, n_threads = bool(self.verbose), count_jobs(self.n_jobs)
             random = as_random(self.random_state, is_shared=callable(self.init))
         X = self._read(X, reset=True)
         require_enough(X.shape[0], k)
@@ -130,7 +130,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if not isinstance(self.init, str):
             given = np.array(list(self._given_starts(X, k, n_starts, random)))
         others = None if given is None else given.reshape(-1, X.shape[1])
-        points, (lows, highs, variances) = survey(X, n_threads, others)
+        points, (lows, highs, _, variances) = survey(X, n_threads, others)
         extent, tolerance = max(-lows.min(), highs.max()), tol * variances.sum() / points.dim
         problem = Problem(
             points, weights, extent, tolerance, max_iter, float_type(X), n_threads, verbose

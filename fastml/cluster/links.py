@@ -14,7 +14,6 @@ from fastml.cluster._links import BorderWalk, Links, LinkWalk, lowest_clusters
 from fastml.cluster.density import Clustering, Density
 
 Places = NDArray[np.int32]
-NEVER = 2**63 - 1  # a count that no point reaches
 
 
 def _distinct(rows: Doubles) -> tuple[Doubles, Places, Places]:
@@ -68,7 +67,7 @@ class Index:
 
             run_watched(label, walk, tree.n_blocks, self._cost, n_threads, BLOCK_SIZE)
 
-        run("counting", density.need if density.only_grows else NEVER, True)
+        run("counting", density.need + density.debt, True)
         run("linking", density.need, False)
         is_core = counts >= density.need
         clusters = number_trees(parents, np.where(is_core, self._firsts[tree.order], NO_CLUSTER))

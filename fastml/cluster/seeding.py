@@ -1,13 +1,12 @@
 """K-means' starting centres, from the same random numbers as scikit-learn draws."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._neighbors._points import Points
+from fastml._neighbors._points import DensePoints, Points
 from fastml._neighbors.points import is_dense, survey
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_int
@@ -22,9 +21,10 @@ from fastml._runtime.inputs import (
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.progress import Progress
 from fastml._runtime.threads import run_spans
-from fastml.cluster._seeding import Seeder
+from fastml.cluster._seeding import PrunedSeeder, Seeder
 
 MAX_TRIALS = 10_000
+MIN_PRUNED, MIN_PRUNED_DIM = 300, 16  # centres and columns, from which skipping points pays
 
 
 def require_enough(n_samples: int, n_clusters: int) -> None:
@@ -51,17 +51,19 @@ def spread_seeds(
     """Return the rows that greedy k-means++ picks."""
     n_trials = n_trials or 2 + int(math.log(k))
     seeds = [_first_seed(points.n, weights, random.random_sample())]
-    seeder, candidates = Seeder(points, weights, n_trials), seeds * n_trials
+    given, candidates = (points, weights, n_trials), seeds * n_trials
+    is_pruned = isinstance(points, DensePoints) and points.dim >= MIN_PRUNED_DIM and k >= MIN_PRUNED
+    seeder = PrunedSeeder(*given, k) if is_pruned else Seeder(*given)
     cost = seeder.block_size * (2 + points.row_size / 2) * (1 + n_trials // 8)
     with Progress("seeding", k, "centres") as progress:
         for step in range(k if k > 1 else 0):
-            packed = points.pack(points.take([seeds[-1], *candidates]))
-            run_spans(partial(seeder.score, packed), seeder.n_blocks, cost, n_threads)
-            column, potential = seeder.best(n_trials)
+            seeder.offer(points.take([seeds[-1], *candidates]))
+            run_spans(seeder.score, seeder.n_blocks, cost, n_threads)
+            best, potential = seeder.best(n_trials)
             if step:
-                seeds.append(candidates[column - 1])
+                seeds.append(candidates[best])
             if len(seeds) < k:
-                candidates = seeder.draw(packed, column, random.random_sample(n_trials) * potential)
+                candidates = seeder.draw(best, random.random_sample(n_trials) * potential)
             progress.advance(1)
     return seeds
 

@@ -93,14 +93,11 @@ def test_weights_that_should_add_up_do(method):
 
 def test_more_open_pairs_than_a_block_can_note():
     X, weights = blobs(20_000, 4, 1), np.ones(20_000)
-    weights[0] = -1e-9  # which leaves every pair open in the first pass
-    weighted = DBSCAN(3, min_samples=9000).fit(X, sample_weight=weights + 1e-9)
+    X[0], weights[0] = 99, -1e6  # which leaves every pair open in the first pass
     plain = DBSCAN(3, min_samples=9000).fit(X, sample_weight=np.arange(20_000) > 0)
-    weights[1:] += 1e-9
     negative = DBSCAN(3, min_samples=9000).fit(X, sample_weight=weights)
     assert 0 < len(plain.core_sample_indices_) < len(X)
-    for model in weighted, negative:
-        assert_array_equal(model.labels_, plain.labels_)
+    assert_array_equal(negative.labels_, plain.labels_)
 
 
 @pytest.mark.parametrize("eps", [1e-7, 0.02, 0.2, 2])
@@ -256,11 +253,12 @@ def test_k_distances_match_a_sort(isa, small_tasks, metric, dim, k, n_digits):
     )
 
 
-def test_a_k_distance_is_the_eps_that_makes_a_row_core():
-    X = blobs(200, 2)
-    reaches = k_distances(X, 4)
+@pytest.mark.parametrize("how", [{}, {"metric": "haversine"}, {"metric": "minkowski", "p": 3}])
+def test_a_k_distance_is_the_eps_that_makes_a_row_core(how):
+    X = blobs(200, 2) / 9
+    reaches = k_distances(X, 4, **how)
     for eps in reaches[:40]:
-        cores = DBSCAN(eps, min_samples=4).fit(X).core_sample_indices_
+        cores = DBSCAN(eps, min_samples=4, **how).fit(X).core_sample_indices_
         assert_array_equal(cores, np.flatnonzero(reaches <= eps))
 
 
@@ -292,3 +290,41 @@ def test_flat_data_that_bytes_screen(isa, monkeypatch, dim):
     X = np.random.default_rng(dim).random((2500, dim))
     X[:20] = X[0] * 9 + X[:20] / 3  # beyond the codes' range
     assert_like_scikit_learn(X, eps_for(X, 0.3))
+
+
+@pytest.mark.parametrize("name", ["V", "VI"])
+def test_mahalanobis_on_columns_in_very_different_units(name):
+    X = blobs(300, 2) * np.array([1e8, 1])
+    matrix = np.cov(X.T) if name == "V" else np.linalg.inv(np.cov(X.T))
+    assert_like_scikit_learn(X, 0.2, metric="mahalanobis", metric_params={name: matrix})
+
+
+def test_braycurtis_with_zeros_and_negative_values():
+    X = blobs(80, 3)
+    X[:10] = 0
+    assert_like_scikit_learn(X, 0.2, metric="braycurtis")
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 5])
+@pytest.mark.parametrize("p", [0.7, 1.1, 3, 16])
+@pytest.mark.filterwarnings("ignore")
+def test_minkowski_in_few_dimensions(method, dim, p):
+    X = blobs(900, dim)
+    assert_like_scikit_learn(X, eps_for(X, 0.6, metric="minkowski", p=p), metric="minkowski", p=p)
+
+
+def test_what_would_take_many_minutes_pair_by_pair():
+    X = np.random.default_rng(0).random((400_000, 4))
+    assert not DBSCAN(5).fit_predict(X, sample_weight=np.sign(np.arange(len(X)) - 0.5)).any()
+    assert not DBSCAN(0.5, metric="minkowski", p=3).fit_predict(X[:, :2]).any()
+    assert not k_distances(X.round(), 4000).any()
+    X[0], X[1] = 1e30, 0
+    assert k_distances(X, 2)[0] == pytest.approx(2e30)
+    assert k_distances(X[:, :3], 2, metric="cosine")[1] == 1
+
+
+@pytest.mark.parametrize("k", range(1, 7))
+def test_k_distances_beside_rows_of_zeros(k):
+    X = np.array([[0, 0], [0, 0], [1, 0], [1, 1], [-1, 0.2], [-1, -3]])
+    expected = np.sort(pairwise_distances(X, metric="cosine"))[:, k - 1]
+    assert_allclose(k_distances(X, k, metric="cosine"), expected, atol=1e-15)

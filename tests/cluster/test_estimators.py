@@ -206,3 +206,11 @@ def test_ctrl_c_ends_a_long_job(job):
     with pytest.raises(KeyboardInterrupt):
         LONG_JOBS[job]()
     assert time.monotonic() - started < 6
+
+
+def test_a_value_that_would_drown_the_other_distances_is_refused():
+    far = np.vstack([X, np.full(3, 1e300)])
+    calls = KMeans().fit, KMeans().fit(X).transform, MeanShift(bandwidth=9).fit, fastml.k_distances
+    for call in calls:
+        with pytest.raises(ValueError, match=r"row 200 of X has a value of size 1e\+300"):
+            call(far)

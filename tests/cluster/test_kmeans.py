@@ -79,6 +79,14 @@ def test_seeds_are_scikit_learns(isa, dim, k, n_trials):
     np.testing.assert_equal(kmeans_plusplus(X, k, **how), cluster.kmeans_plusplus(X, k, **how))
 
 
+@pytest.mark.parametrize("weights", [None, np.arange(3000) % 4])
+def test_pruned_seeds_are_scikit_learns(isa, small_tasks, weights):
+    X, how = blobs(3000, 17, 60), {"random_state": 0, "sample_weight": weights}
+    # Later, two candidates that would win only each other tie but for rounding.
+    ours, theirs = kmeans_plusplus(X, 410, **how), cluster.kmeans_plusplus(X, 410, **how)
+    assert_array_equal(ours[1][:150], theirs[1][:150])
+
+
 def test_a_given_generator_advances_as_in_scikit_learn():
     ours, theirs = np.random.RandomState(0), np.random.RandomState(0)
     KMeans(4, random_state=ours).fit(blobs(50, 2))
@@ -230,3 +238,11 @@ def test_predicts_shortcuts_are_exact(isa, monkeypatch, is_coded, dim, k, dtype)
     assert_array_equal(model.predict(X), expected)
     with pytest.raises(ValueError, match="NaN, first at row 4001, column 0"):
         model.predict(np.insert(X.astype(float), 4001, np.nan, axis=0))
+
+
+def test_sparse_with_a_large_column_that_has_a_gap():
+    X = np.zeros((200, 50))
+    X[1:, 7] = 1.7e9 + 10 * np.random.default_rng(0).random(199)
+    ours, dense = (KMeans(5, random_state=0).fit(rows) for rows in (sparse.csr_array(X), X))
+    assert_same_fit(ours, dense)
+    assert_allclose(ours.transform(sparse.csr_array(X)), ours.transform(X))

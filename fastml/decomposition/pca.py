@@ -1,0 +1,240 @@
+"""The PCA estimator."""
+
+import math
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._runtime.arrays import Doubles
+from fastml._runtime.checks import check_choice, check_flag, check_int
+from fastml._runtime.inputs import count_jobs, float_type, parameters
+from fastml._runtime.threads import spans
+from fastml.decomposition.base import Projection, solving
+from fastml.decomposition.counts import count_for_share, likeliest_count
+from fastml.decomposition.gram import root_of
+from fastml.decomposition.moments import Moments
+from fastml.decomposition.solver import Problem, Rule, Solution, projected
+from fastml.decomposition.svd import checked_tolerance
+
+SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
+MAX_KEPT_WIDTH = 1024  # columns, up to which `fit` keeps the matrix that `partial_fit` goes on from
+SCORED_VALUES = 1 << 22
+ROUNDING = 100  # times float64's epsilon and the largest deviation: less is no variance at all
+
+
+class PCA(Projection):
+    """Principal components, with scikit-learn's parameters, attributes and signs.
+
+    Parameters
+    ----------
+    n_components : int, float, "mle" or None
+        A count; a share of the variance to pass, between 0 and 1; Minka's estimate; or all.
+    copy, svd_solver, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        Accepted for scikit-learn scripts. X is never changed, and the method follows the data.
+    whiten : bool
+        Give each transformed column the variance 1, or 0 if the data has none there.
+    tol : float
+        As for `truncated_svd`; 0 is its default.
+    n_jobs : int, optional
+        Threads; by default every core that the process may use.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+    explained_variance_, explained_variance_ratio_, singular_values_ : a value for each component
+    mean_ : float64 array of shape (n_features,)
+    noise_variance_ : float
+        The mean variance of the components that were left out.
+    n_components_, n_samples_ : int
+
+    References
+    ----------
+    Tipping and Bishop, "Probabilistic Principal Component Analysis", 1999.
+
+    Examples
+    --------
+    >>> from fastml import PCA
+    >>> model = PCA(1).fit([[0, 5], [2, 5], [4, 5]])
+    >>> model.explained_variance_.round(9).tolist(), model.transform([[3, 9]]).tolist()
+    ([4.0], [[1.0]])
+    """
+
+    _moments: list[Any]
+    _scatter: list[Any]
+    _fitted = (
+        *("components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"),
+        *("mean_", "noise_variance_", "n_components_", "n_samples_", "_moments", "_scatter"),
+    )
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components, self.copy, self.whiten = n_components, copy, whiten
+        self.svd_solver, self.tol, self.iterated_power = svd_solver, tol, iterated_power
+        self.n_oversamples, self.random_state, self.n_jobs = n_oversamples, random_state, n_jobs
+        self.power_iteration_normalizer = power_iteration_normalizer
+
+    def _checked(self) -> tuple[float, int]:
+        with parameters("PCA"):
+            asked = self.n_components
+            if isinstance(asked, Integral):
+                check_int("n_components", asked, 0)
+            elif not (asked in (None, "mle") or (isinstance(asked, Real) and 0 < float(asked) < 1)):
+                raise ValueError(
+                    f"n_components must be an integer, a share below 1, 'mle' or None: {asked!r}"
+                )
+            check_flag("whiten", self.whiten)
+            check_choice("svd_solver", self.svd_solver, SOLVERS)
+            return checked_tolerance(self.tol), count_jobs(self.n_jobs)
+
+    def _wanted(self, n: int, width: int) -> int | Rule:
+        asked: Any = self.n_components
+        if asked == "mle":
+            if n < width:
+                raise ValueError("n_components='mle' needs at least as many samples as features")
+            return partial(likeliest_count, n, width)
+        if not isinstance(asked, Integral | None):
+            return partial(count_for_share, asked)
+        if asked is not None and int(asked) > min(n, width):
+            raise ValueError(
+                f"n_components={asked} must be at most min(n_samples, n_features)={min(n, width)}"
+            )
+        return min(n, width) if asked is None else int(asked)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of an array or sparse matrix of shape (n_samples, n_features)."""
+        (tol, n_threads), X = self._checked(), self._read(X, reset=True)
+        wanted = self._wanted(*X.shape)
+        with solving(n_threads):
+            found = Problem(X, True, n_threads, tol).solve(wanted)
+        self._adopt(found, X.shape[0], float_type(X))
+        self.mean_ = (found.shift + found.offset) / found.scale
+        if found.scatter is not None and X.shape[1] <= MAX_KEPT_WIDTH:
+            self._scatter = [found.scatter, found.scale]
+        return self
+
+    def _moments_so_far(self) -> Moments:
+        if "_moments" in self.__dict__:
+            return Moments(*self._moments)
+        if self.n_components_ == min(self.n_samples_, len(self.mean_)):
+            root = self.components_ * self.singular_values_[:, np.newaxis].astype(np.float64)
+        elif "_scatter" in self.__dict__:
+            root = root_of(self._scatter[0]) / self._scatter[1]
+        else:
+            raise ValueError(
+                "for data this wide, fit keeps too little to go on from; give every batch to the "
+                "partial_fit of a new PCA"
+            )
+        return Moments(self.n_samples_, self.mean_, 0 * self.mean_, root)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a batch of rows. The result is that of one `fit` on all the rows so far.
+
+        Until there are as many rows as components, it has fewer components.
+        """
+        (tol, n_threads), is_first = self._checked(), not self.__sklearn_is_fitted__()
+        X = self._read(X, reset=is_first)
+        dtype = float_type(X) if is_first else self._dtype(X)
+        with solving(n_threads):
+            moments = Moments.of(X, n_threads)
+            moments = moments if is_first else self._moments_so_far().merged(moments)
+            n, width = moments.n, X.shape[1]
+            wanted = self._wanted(max(n, width), width)
+            wanted = n if n < width and self.n_components == "mle" else wanted
+            wanted = wanted if callable(wanted) else min(wanted, n)
+            found = Problem(moments.root, False, n_threads, tol).solve(wanted)
+        self._adopt(found, n, dtype)
+        self.mean_, self._moments = moments.origin + moments.offset, list(moments)
+        self.__dict__.pop("_scatter", None)
+        return self
+
+    def _adopt(self, found: Solution, n: int, dtype: Any) -> None:
+        squares, k, rank = found.values**2, len(found.values), min(n, len(found.right))
+        self.components_ = np.ascontiguousarray(found.right.T, dtype)
+        self.n_components_, self.n_samples_ = k, n
+        self.explained_variance_ratio_ = (squares / (found.total or 1)).astype(dtype)
+        noise = found.rest / (rank - k) if k < rank else 0.0
+        with np.errstate(over="ignore"):
+            variances = np.append(squares, noise) / max(1, n - 1) / found.scale / found.scale
+            self.singular_values_ = (found.values / found.scale).astype(dtype)
+            self.explained_variance_ = variances[:k].astype(dtype)
+        self.noise_variance_ = float(variances[k])
+
+    def _deviations(self) -> Doubles:
+        return np.asarray(self.singular_values_, np.float64) / math.sqrt(
+            max(1, self.n_samples_ - 1)
+        )
+
+    def transform(self, X: Any) -> NDArray[Any]:
+        """Return the rows' coordinates along the components."""
+        X = self._read(X, reset=False)
+        mean = np.ascontiguousarray(self.mean_, np.float64)
+        if not self.whiten:
+            return self._project(X, mean, 1)
+        sizes = self._deviations()
+        is_real = sizes > ROUNDING * np.finfo(np.float64).eps * sizes.max(initial=0)
+        return self._project(X, mean, np.where(is_real, sizes, np.inf))
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Return the rows that these coordinates stand for."""
+        self._require_fitted()
+        rows = self._restore_rows(X, self._deviations() if self.whiten else 1)
+        rows += self.mean_
+        return rows
+
+    def _model(self) -> tuple[Doubles, Doubles, float]:
+        """Return the axes, their variances and the variance across them, of the fitted Gaussian."""
+        self._require_fitted()
+        variances = np.maximum(self._deviations() ** 2, self.noise_variance_)
+        return np.asarray(self.components_, np.float64).T, variances, self.noise_variance_
+
+    def _invertible_model(self) -> tuple[Doubles, Doubles, float]:
+        axes, variances, noise = self._model()
+        if not (variances.all() and (noise or len(variances) == len(axes))):
+            raise np.linalg.LinAlgError(
+                "the covariance is singular, since the data has no variance in some direction; "
+                "keep fewer components"
+            )
+        return axes, variances, noise or variances[0]
+
+    def get_covariance(self) -> NDArray[Any]:
+        """Return the model's covariance, which has `noise_variance_` across the axes."""
+        axes, variances, noise = self._model()
+        covariance = (axes * (variances - noise)) @ axes.T + noise * np.eye(len(axes))
+        return np.asarray(covariance, self.components_.dtype)
+
+    def get_precision(self) -> NDArray[Any]:
+        """Return the inverse of `get_covariance()`."""
+        axes, variances, noise = self._invertible_model()
+        precision = (axes * (1 / variances - 1 / noise)) @ axes.T + np.eye(len(axes)) / noise
+        return np.asarray(precision, self.components_.dtype)
+
+    def score_samples(self, X: Any) -> NDArray[Any]:
+        """Return each row's log-likelihood under the fitted Gaussian."""
+        X, (axes, variances, noise) = self._read(X, reset=False), self._invertible_model()
+        (width, k), mean = axes.shape, np.ascontiguousarray(self.mean_, np.float64)
+        along = projected(X, mean, axes, np.float64, count_jobs(self.n_jobs))
+        squares = along**2 @ (1 / variances)
+        for rows in spans(X.shape[0] * (k < width), max(1, SCORED_VALUES // width)):
+            across = np.asarray(X[rows] - mean) - along[rows] @ axes.T
+            squares[rows] += np.einsum("ij,ij->i", across, across) / noise
+        spread = np.log(variances).sum() + (width - k) * math.log(noise)
+        return np.asarray(-(squares + spread + width * math.log(2 * math.pi)) / 2, self._dtype(X))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the rows' mean log-likelihood."""
+        return float(self.score_samples(X).mean(dtype=np.float64))

@@ -1,0 +1,230 @@
+"""The leading singular vectors of a matrix, centred or not, by the route that suits it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._neighbors.points import is_dense, safe_scale, summarize
+from fastml._runtime.arrays import Doubles, Matrix, require_finite
+from fastml._runtime.inputs import float_type
+from fastml.decomposition.gram import (
+    NARROW_RESOLVED,
+    Pairs,
+    about_mean,
+    gram_of,
+    is_resolved,
+    live_pairs,
+    refined,
+)
+from fastml.decomposition.lanczos import Lanczos, NotConverged, basis_size, may_lack_copies
+from fastml.decomposition.operands import Operand, operand_of
+
+# Given every value or the leading ones, and the sum of all their squares: how many are wanted.
+Rule = Callable[[Doubles, float], int]
+
+TOLERANCE = 1e-6
+SHIFT_SAMPLE = 64  # rows whose mean stands in for the true one during the single pass
+MIN_NARROW_WIDTH = 128  # below it, a pass waits on memory whatever its type
+SPARSE_BLOCK, MAX_STEPS = 16, 5000
+TRIAL_SHARE = 0.5  # of the Gram route's work, that Lanczos may spend on a dense matrix
+FIRST_GUESS = 32  # values to try first, where a rule decides
+
+
+class Solution(NamedTuple):
+    """Of `X * scale` less its mean, `shift + offset`.
+
+    Vectors are columns; `scatter` is the columns' Gram matrix, if made.
+    """
+
+    values: Doubles
+    left: Doubles | None
+    right: Doubles
+    scale: float
+    shift: Doubles
+    offset: Doubles
+    total: float  # the sum of all the squares
+    rest: float  # and of those that were left out
+    scatter: Doubles | None
+
+
+def _long_side(operand: Operand, pairs: Pairs) -> tuple[Pairs, Doubles]:
+    """Return the pairs, made as good as their span allows, and orthonormal vectors for T's rows."""
+    images = operand.times(np.ascontiguousarray(pairs.vectors))
+    gram = images.T @ images
+    sizes = np.sqrt(gram.diagonal())
+    if sizes.all() and np.abs(gram := gram / sizes / sizes[:, np.newaxis]).sum(axis=0).max() < 1.5:
+        root = np.linalg.cholesky(gram).T
+        turn, values, back = np.linalg.svd(root * sizes)
+        images = images @ (np.linalg.solve(root, turn) / sizes[:, np.newaxis])
+    else:
+        images, values, back = np.linalg.svd(images, full_matrices=False)
+    return Pairs(values, pairs.vectors @ back.T), images
+
+
+class Problem:
+    """One matrix. Until `_survey`, the shift is a guess at the mean and X may not be finite."""
+
+    def __init__(self, X: Matrix, centres: bool, n_threads: int, tol: float = TOLERANCE) -> None:
+        self._X, self._centres, self._n_threads, self._tol = X, centres, n_threads, tol
+        self._is_turned, self._is_surveyed = X.shape[0] < X.shape[1], False
+        self._scatter: Doubles | None = None
+        self.total = math.nan
+        if self._is_turned or not is_dense(X):
+            self._survey()
+            return
+        shift = np.zeros(X.shape[1])
+        if centres:
+            with np.errstate(all="ignore"):
+                sample = X[:: -(-len(X) // SHIFT_SAMPLE)].astype(np.float64)
+                shift = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
+                # Whole numbers stay whole, and small ones then multiply exactly in 16 bits.
+                is_whole = X.shape[1] >= MIN_NARROW_WIDTH and (sample == sample.round()).all()
+                shift = (
+                    (shift.round() if is_whole else shift).astype(float_type(X)).astype(np.float64)
+                )
+        self._use(1.0, shift)
+
+    def _use(self, scale: float, shift: Doubles) -> None:
+        self._operand = operand_of(self._X, scale, shift, self._is_turned, self._n_threads)
+        self._offset = np.zeros(len(shift))
+
+    def _survey(self) -> None:
+        X = self._X
+        if not (self._centres or is_dense(X)):  # then the entries alone tell all that is needed
+            require_finite(X)
+            largest = max(float(X.data.max(initial=0)), -float(X.data.min(initial=0)))
+            self._use(safe_scale(largest, largest, 40), np.zeros(X.shape[1]))
+            entries = np.multiply(X.data, self._operand.scale, dtype=np.float64)
+            self.total, self._is_surveyed = float(np.einsum("i,i", entries, entries)), True
+            return
+        summary = summarize(X, self._n_threads)
+        largest = max(-summary.lows.min(), summary.highs.max())
+        spread = (summary.highs / 2 - summary.lows / 2).max() if self._centres else largest
+        if (scale := safe_scale(spread, largest, 40)) != 1:
+            summary = summarize(X, self._n_threads, scale)
+        self._use(scale, summary.means * self._centres)
+        squares = summary.variances if self._centres else summary.variances + summary.means**2
+        self.total, self._is_surveyed = float(np.maximum(squares, 0).sum()) * X.shape[0], True
+
+    def _measure(self, dtype: type, axes: Doubles | None = None) -> Doubles:
+        operand = self._operand
+        gram = gram_of(operand, dtype, axes)
+        scatter, centres = gram[:-1], self._centres and not self._is_turned
+        with np.errstate(all="ignore"):
+            scatter = about_mean(gram, operand.length) if centres else scatter
+            if not self._is_surveyed and axes is None:
+                # A shift far from the mean, or squares near the type's ends, would cost digits.
+                raw, safe = gram.diagonal(), 1e25 if dtype is np.float32 else 1e100
+                if not (1 / safe < raw.max() < safe and (raw <= 8 * scatter.diagonal()).all()):
+                    self._survey()
+                    return self._measure(dtype)
+        if axes is None:
+            self._offset = gram[-1] / operand.length if centres else self._offset
+            self.total = float(scatter.trace())
+        return scatter
+
+    def _by_gram(self, k: int, rule: Rule | None, is_exact: bool) -> Pairs:
+        X, width = self._X, self._operand.width
+        is_small_type = X.dtype == np.float32 or X.dtype.itemsize == 1
+        may_narrow = is_small_type and is_dense(X) and width >= MIN_NARROW_WIDTH and not is_exact
+        for dtype in [np.float32] * (may_narrow and (4 * k <= width)) + [np.float64]:
+            scatter = self._measure(dtype)
+            pairs, n_live = live_pairs(scatter, k)
+            values = pairs.values[: min(n_live, rule(pairs.values, self.total) if rule else k)]
+            is_fine = (values[-1:] ** 2 >= NARROW_RESOLVED * scatter.diagonal().max()).all()
+            if (is_fine or dtype is np.float64) and is_resolved(
+                values, np.float64 if is_exact else float_type(X)
+            ):
+                self._scatter = None if self._is_turned else scatter
+                return pairs
+        axes = (pairs if k == width else live_pairs(scatter, width)[0]).vectors
+        values, vectors = refined(axes.copy(), lambda axes: self._measure(np.float64, axes))
+        self._scatter = None if self._is_turned else (vectors * values**2) @ vectors.T
+        return Pairs(values, vectors)
+
+    def _by_lanczos(self, k: int) -> Pairs | None:
+        """Return None where the Gram matrix is the quicker way."""
+        length, width = self._operand.length, self._operand.width
+        block = k + 10 + -(k + 10) % 8 if is_dense(self._X) else SPARSE_BLOCK
+        while 2 * basis_size(k, block) <= width:
+            gram_work = length * width**2 / (2 + 2 * (self._X.dtype.itemsize < 8)) + 2 * width**3
+            step_work = block * (2 * self._operand.n_values + 4 * width * k)
+            step_work += 0 if is_dense(self._X) else 16 * block * self._operand.n_values
+            n_steps = int(min(MAX_STEPS, TRIAL_SHARE * gram_work / step_work))
+            if n_steps < (3 if is_dense(self._X) else 20 + 6 * k // block):
+                return None
+            if not self._is_surveyed:
+                self._survey()
+            try:
+                pairs = Lanczos(self._operand, k, block, self._tol, n_steps).run()
+            except NotConverged:
+                if n_steps == MAX_STEPS:
+                    raise
+                return None
+            if not may_lack_copies(pairs.values, block, self._tol):
+                return pairs
+            block = min(4 * block, k + -k % 8)
+        return None
+
+    def solve(
+        self, wanted: int | Rule, needs_left: bool = False, is_exact: bool = False
+    ) -> Solution:
+        """Return a number of vectors, or as many as a rule picks.
+
+        With `is_exact`, the accuracy is float64's whatever X's type.
+        """
+        width, pairs = self._operand.width, None
+        rule, k = (wanted, FIRST_GUESS) if callable(wanted) else (None, max(1, wanted))
+        while not is_dense(self._X) or rule is None:
+            pairs = self._by_lanczos(k)
+            if pairs is None or rule is None or rule(pairs.values, self.total) <= k:
+                break
+            k *= 2
+        pairs = pairs or self._by_gram(width if rule else k, rule, is_exact)
+        k = min(width, wanted(pairs.values, self.total) if callable(wanted) else wanted)
+        squares = pairs.values**2
+        rest = squares[k:].sum() if len(squares) == width else self.total - squares[:k].sum()
+        pairs, long = Pairs(pairs.values[:k], pairs.vectors[:, :k]), None
+        if self._is_turned or needs_left:
+            pairs, long = (
+                _long_side(self._operand, pairs)
+                if k
+                else (pairs, np.empty((self._operand.length, 0)))
+            )
+        left, right = (pairs.vectors, long) if self._is_turned else (long, pairs.vectors)
+        assert right is not None
+        signs = largest_signs(right)
+        left = left * signs if needs_left and left is not None else None
+        return Solution(
+            pairs.values,
+            left,
+            right * signs,
+            self._operand.scale,
+            self._operand.shift,
+            self._offset,
+            self.total,
+            max(0.0, rest),
+            self._scatter,
+        )
+
+
+def largest_signs(vectors: Doubles) -> Doubles:
+    """Return what makes each column's largest entry positive."""
+    largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]
+    return np.where(largest < 0, -1.0, 1.0)
+
+
+def projected(
+    X: Matrix, mean: Doubles | None, axes: Doubles, dtype: type, n_threads: int
+) -> Doubles:
+    """Return `(X - mean) @ axes`, or raise if X is not finite."""
+    shift = np.zeros(X.shape[1]) if mean is None else mean
+    if not (axes.ndim == 2 and axes.shape[:1] == shift.shape == X.shape[1:]):
+        raise ValueError(f"the fitted attributes do not suit X's {X.shape[1]} columns")
+    out = operand_of(X, 1.0, shift, False, n_threads).times(np.ascontiguousarray(axes, dtype))
+    with np.errstate(all="ignore"):
+        if not (is_dense(X) and out.size and math.isfinite(out[:, 0].sum())):
+            require_finite(X)
+    return out

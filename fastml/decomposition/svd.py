@@ -1,0 +1,154 @@
+"""The truncated SVD, as a function and as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._neighbors.points import summarize
+from fastml._runtime.arrays import Matrix
+from fastml._runtime.checks import check_choice, check_float, check_int
+from fastml._runtime.inputs import as_matrix, count_jobs, float_type, parameters
+from fastml.decomposition.base import Projection, solving
+from fastml.decomposition.solver import TOLERANCE, Problem, Solution, projected
+
+MIN_TOLERANCE = 1e-12
+
+
+def checked_tolerance(tol: float) -> float:
+    """Return the residual test's tolerance. 0 is the default."""
+    return max(check_float("tol", tol, 0, 1) or TOLERANCE, MIN_TOLERANCE)
+
+
+def _solve(X: Matrix, k: int, tol: float, needs_left: bool, n_threads: int) -> Solution:
+    if k > min(X.shape):
+        raise ValueError(
+            f"{k} components were asked for, and a matrix of shape {X.shape} has {min(X.shape)}"
+        )
+    return Problem(X, False, n_threads, tol).solve(k, needs_left)
+
+
+def truncated_svd(
+    A: Any, k: int, *, tol: float = TOLERANCE, n_jobs: int | None = None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Return the `k` largest singular values of a dense or sparse matrix, with their vectors.
+
+    Parameters
+    ----------
+    A : array or sparse matrix of shape (m, n)
+    k : int
+    tol : float
+        An iterative solver stops when each `|A.T @ u - s * v| <= tol * s`. If it cannot get there,
+        it raises `numpy.linalg.LinAlgError`.
+    n_jobs : int, optional
+        Threads; by default every core that the process may use.
+
+    Returns
+    -------
+    U : array of shape (m, k)
+    s : array of shape (k,), falling
+    Vt : array of shape (k, n), with each row's largest entry positive
+
+    Examples
+    --------
+    >>> from fastml import truncated_svd
+    >>> U, s, Vt = truncated_svd([[3, 0], [0, -4], [0, 0]], 1)
+    >>> s.tolist(), (U * s @ Vt + 0).tolist()
+    ([4.0], [[0.0, 0.0], [0.0, -4.0], [0.0, 0.0]])
+    """
+    with parameters("truncated_svd"):
+        k, tol, n_threads = check_int("k", k, 1), checked_tolerance(tol), count_jobs(n_jobs)
+    A = as_matrix(A, sparse=True, name="A", keeps_strides=True)
+    with solving(n_threads):
+        found, dtype = _solve(A, k, tol, True, n_threads), float_type(A)
+    values = (found.values / found.scale).astype(dtype)
+    return np.asarray(found.left, dtype), values, np.ascontiguousarray(found.right.T, dtype)
+
+
+class TruncatedSVD(Projection):
+    """Projects rows on the leading right singular vectors, without centring them.
+
+    It has scikit-learn's parameters and attributes, and its results are always converged.
+
+    Parameters
+    ----------
+    n_components : int
+    algorithm, n_iter, n_oversamples, power_iteration_normalizer, random_state
+        Accepted for scikit-learn scripts. The method follows the data, and repeats exactly.
+    tol : float
+        As for `truncated_svd`; 0 is its default.
+    n_jobs : int, optional
+        Threads; by default every core that the process may use.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components, n_features)
+    singular_values_, explained_variance_, explained_variance_ratio_ : a value for each component
+
+    Examples
+    --------
+    >>> from fastml import TruncatedSVD
+    >>> TruncatedSVD(1).fit_transform([[3, 0], [0, 4], [0, 0]]).tolist()
+    [[0.0], [4.0], [0.0]]
+    """
+
+    _fitted = (
+        "components_",
+        "singular_values_",
+        "explained_variance_",
+        "explained_variance_ratio_",
+    )
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "randomized",
+        n_iter: int = 5,
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        tol: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components, self.algorithm, self.n_iter = n_components, algorithm, n_iter
+        self.n_oversamples, self.random_state, self.tol = n_oversamples, random_state, tol
+        self.power_iteration_normalizer, self.n_jobs = power_iteration_normalizer, n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of an array or sparse matrix of shape (n_samples, n_features)."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> NDArray[Any]:
+        """Fit, and return `transform(X)`."""
+        return self._fit(X)
+
+    def _fit(self, X: Any) -> NDArray[Any]:
+        with parameters("TruncatedSVD"):
+            k, tol = check_int("n_components", self.n_components, 1), checked_tolerance(self.tol)
+            check_choice("algorithm", self.algorithm, ("randomized", "arpack"))
+            n_threads = count_jobs(self.n_jobs)
+        X = self._read(X, reset=True)
+        dtype = float_type(X)
+        with solving(n_threads):
+            found = _solve(X, k, tol, False, n_threads)
+            rows = projected(X, None, found.right, np.float64, n_threads)
+            variances = np.maximum(summarize(rows, n_threads, found.scale).variances, 0)
+            total = summarize(X, n_threads, found.scale).variances.sum()
+        self.components_ = np.ascontiguousarray(found.right.T, dtype)
+        with np.errstate(over="ignore"):
+            self.singular_values_ = (found.values / found.scale).astype(dtype)
+            self.explained_variance_ = (variances / found.scale / found.scale).astype(dtype)
+        self.explained_variance_ratio_ = (variances / total if total > 0 else 0 * variances).astype(
+            dtype
+        )
+        return rows.astype(dtype, copy=False)
+
+    def transform(self, X: Any) -> NDArray[Any]:
+        """Return `X @ components_.T`."""
+        return self._project(self._read(X, reset=False), None, 1)
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Return `X @ components_`."""
+        return self._restore_rows(X, 1)
