@@ -17,7 +17,7 @@ from fastml.decomposition._products import gram_tiles, read_block, sparse_produc
 # A block is about this many values, and has enough rows that its product outweighs storing that.
 BLOCK_VALUES, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 15, 256, 2048
 TASK_WORK = 1 << 26  # multiply-adds
-GRAM_TASK_ROWS = 4096  # at least, so that adding up the tasks' matrices costs little
+GRAM_TASK_ROWS = 5000  # at least, so that adding up the tasks' matrices costs little
 MAX_TILED_WIDTH, READ_VALUES = 2048, 4096
 SPARSE_TASK_VALUES = 1 << 18
 
@@ -92,7 +92,9 @@ class Operand:
             rows = np.zeros(max(8, READ_VALUES // width) * width + line, dtype)
             return gram_tiles(points, shift, rows, task.start, task.stop)
 
-        size = max(GRAM_TASK_ROWS, TASK_WORK // (width + 16) ** 2 // 2 * 2)
+        # A power of two of equal tasks shares out evenly.
+        n_tasks = self.length // max(GRAM_TASK_ROWS, TASK_WORK // (width + 16) ** 2)
+        size = 2 * -(-self.length // (1 << max(1, n_tasks.bit_length())))
         found, side = sum_products(run, spans(self.length, size), self.n_threads), n_panels * line
         tiles = found[:-side].reshape(n_panels, n_panels, line, line)
         lower = np.tril(tiles.transpose(0, 3, 1, 2).reshape(side, side)[:width, :width])

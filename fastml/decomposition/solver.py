@@ -27,6 +27,7 @@ Rule = Callable[[Doubles, float], int]
 TOLERANCE = 1e-6
 SHIFT_SAMPLE = 64  # rows whose mean stands in for the true one during the single pass
 MIN_NARROW_WIDTH = 128  # below it, a pass waits on memory whatever its type
+MIN_REMEASURED_WIDTH = 1024
 SPARSE_BLOCK, MAX_STEPS = 16, 5000
 TRIAL_SHARE = 0.5  # of the Gram route's work, that Lanczos may spend on a dense matrix
 FIRST_GUESS = 32  # values to try first, where a rule decides
@@ -122,21 +123,30 @@ class Problem:
                     return self._measure(dtype)
         if axes is None:
             self._offset = gram[-1] / operand.length if centres else self._offset
-            self.total = float(scatter.trace())
+            self.total = self.total if self._is_surveyed else float(scatter.trace())
         return scatter
+
+    def _least_narrow(self, k: int) -> float:
+        """Return how large, beside the diagonal, a value must be for float32 products to serve."""
+        X, width = self._X, self._operand.width
+        if not is_dense(X) or width < max(MIN_NARROW_WIDTH, 4 * k) or self._tol < TOLERANCE:
+            return math.inf
+        if X.dtype == np.float32 or X.dtype.itemsize == 1:
+            return NARROW_RESOLVED
+        # A turned matrix's values are measured again in float64, along the vectors found.
+        return 1 if self._is_turned and width >= MIN_REMEASURED_WIDTH else math.inf
 
     def _by_gram(self, k: int, rule: Rule | None, is_exact: bool) -> Pairs:
         X, width = self._X, self._operand.width
-        is_small_type = X.dtype == np.float32 or X.dtype.itemsize == 1
-        may_narrow = is_small_type and is_dense(X) and width >= MIN_NARROW_WIDTH and not is_exact
-        for dtype in [np.float32] * (may_narrow and (4 * k <= width)) + [np.float64]:
+        least = math.inf if is_exact else self._least_narrow(k)
+        for dtype in [np.float32] * (least < math.inf) + [np.float64]:
             scatter = self._measure(dtype)
             pairs, n_live = live_pairs(scatter, k)
             values = pairs.values[: min(n_live, rule(pairs.values, self.total) if rule else k)]
-            is_fine = (values[-1:] ** 2 >= NARROW_RESOLVED * scatter.diagonal().max()).all()
-            if (is_fine or dtype is np.float64) and is_resolved(
-                values, np.float64 if is_exact else float_type(X)
-            ):
+            is_fine = (
+                dtype is np.float64 or (values[-1:] ** 2 >= least * scatter.diagonal().max()).all()
+            )
+            if is_fine and is_resolved(values, np.float64 if is_exact else float_type(X)):
                 self._scatter = None if self._is_turned else scatter
                 return pairs
         axes = (pairs if k == width else live_pairs(scatter, width)[0]).vectors
@@ -149,7 +159,9 @@ class Problem:
         length, width = self._operand.length, self._operand.width
         block = k + 10 + -(k + 10) % 8 if is_dense(self._X) else SPARSE_BLOCK
         while 2 * basis_size(k, block) <= width:
-            gram_work = length * width**2 / (2 + 2 * (self._X.dtype.itemsize < 8)) + 2 * width**3
+            gram_work = (
+                length * width**2 / (2 + 2 * (self._least_narrow(k) < math.inf)) + 2 * width**3
+            )
             step_work = block * (2 * self._operand.n_values + 4 * width * k)
             step_work += 0 if is_dense(self._X) else 16 * block * self._operand.n_values
             n_steps = int(min(MAX_STEPS, TRIAL_SHARE * gram_work / step_work))

@@ -106,6 +106,12 @@ def test_blocks_of_whole_numbers_and_others(isa, top):
     assert_same(PCA(5).fit(X), exact(5, X), 1e-6, 1e-3)
 
 
+@pytest.mark.parametrize("decay", [0.3, 3])
+def test_wide_and_large(decay):
+    X = with_values(1030, 1500, np.arange(1.0, 400) ** -decay) + 5
+    assert_same(PCA(20).fit(X), exact(20, X), 1e-8, 1e-5)
+
+
 def test_float32_city_coordinates():
     X = (np.random.default_rng(0).normal(0, [0.05, 0.01], (500_000, 2)) + [40.7, -74]).astype("f4")  # noqa: RUF005
     ours, theirs = PCA().fit(X), exact(None, X)
