@@ -15,6 +15,7 @@ from fastml._runtime.threads import run_spans, run_tasks, spans
 
 SUMMARY_VALUES = 1 << 20  # in one task
 SAFE_EXPONENT = 200  # lengths within 2^-200 and 2^200 can be squared and summed as they are
+MIN_LONG = 1000
 GAP_SAMPLE = 64  # rows that tell the usual distance
 DENSE_SHARE = 1 / 8  # a sparse matrix that is fuller than this is quicker as a dense one
 
@@ -77,7 +78,9 @@ def summarize(matrix: Matrix, n_threads: int, scale: float = 1.0) -> Summary:
     with np.errstate(all="ignore"):
         if is_dense(matrix):
             points = DensePoints(matrix, scale, np.zeros(dim))
-            shift = points.inward(matrix[0])
+            # A median, because an outlier as the shift would cost a long sum its digits.
+            few = matrix[[0, n // 2, -1]] if n > MIN_LONG else matrix[:1]
+            shift = points.inward(np.sort(few, axis=0)[len(few) // 2])
             facts, *rest = run_tasks(
                 lambda part: points.summarize(shift, part.start, part.stop),
                 spans(n, max(256, SUMMARY_VALUES // dim)),

@@ -73,7 +73,7 @@ def _decode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
 class Estimator(BaseEstimator, Persistent):
     """Users may assign to fitted attributes, so each call checks those that a kernel will see."""
 
-    _fitted: ClassVar[tuple[str, ...]]
+    _fitted: ClassVar[dict[str, int | None]]  # each one's dimensions, or None if it is optional
     _derived: ClassVar[tuple[str, ...]] = ()  # attributes that are made again after loading
     _takes_sparse: ClassVar[bool] = False
     _keeps_strides: ClassVar[bool] = False
@@ -101,7 +101,7 @@ class Estimator(BaseEstimator, Persistent):
         return matrix
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted[0] in self.__dict__
+        return next(iter(self._fitted)) in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,7 +120,10 @@ class Estimator(BaseEstimator, Persistent):
     def _state(self) -> State:
         arrays: dict[str, NDArray[Any]] = {}
         names = [*self._blank().get_params(), *self._fitted, *FEATURES]
-        values = {n: _encode(n, self.__dict__[n], arrays) for n in names if n in self.__dict__}
+        own = {name: self.__dict__[name] for name in names if name in self.__dict__}
+        # A user may have assigned a list.
+        own |= {n: np.array(v) for n, v in own.items() if self._fitted.get(n) and type(v) is list}
+        values = {name: _encode(name, value, arrays) for name, value in own.items()}
         return State({"values": values}, arrays)
 
     def _restore(self, state: State) -> None:
@@ -129,6 +132,12 @@ class Estimator(BaseEstimator, Persistent):
             if name not in (*self.__dict__, *self._fitted, *FEATURES):
                 raise ValueError(f"it has an attribute {name!r}, which this class does not")
             self.__dict__[name] = _decode(value, state.arrays)
+        for name, ndim in self._fitted.items() if self.__sklearn_is_fitted__() else ():
+            value = self.__dict__.get(name, [])
+            value = np.asarray(value) if isinstance(value, int | float) else value
+            is_array = isinstance(value, np.ndarray) or sparse.issparse(value)
+            if ndim is not None and not (is_array and value.ndim == ndim and value.dtype != object):
+                raise ValueError(f"its {name} is not numbers in {ndim} dimensions")
 
     def __getstate__(self) -> Any:
         return self.__dict__.copy()

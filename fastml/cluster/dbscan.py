@@ -1,6 +1,6 @@
 """The DBSCAN estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +96,7 @@ class DBSCAN(ClusterMixin, Estimator):
     ([0, 0, -1, 1, 1], [1, -1])
     """
 
-    _fitted = ("labels_", "core_sample_indices_", "components_")
+    _fitted: ClassVar = {"labels_": 1, "core_sample_indices_": 1, "components_": 2}
     _derived = ("_fit",)
     _takes_sparse = True
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ([[11.0], [1.0]], [1])
     """
 
-    _fitted = ("cluster_centers_", "labels_", "inertia_", "n_iter_")
+    _fitted: ClassVar = {"cluster_centers_": 2, "labels_": 1, "inertia_": 0, "n_iter_": 0}
     _takes_sparse = True
 
     def __init__(

@@ -1,6 +1,6 @@
 """The MeanShift estimator, its seeds and its bandwidth."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,7 +108,7 @@ class MeanShift(ClusterMixin, Estimator):
     ([[1.0], [10.5]], [0, 0, 0, 1, 1])
     """
 
-    _fitted = ("cluster_centers_", "labels_", "n_iter_")
+    _fitted: ClassVar = {"cluster_centers_": 2, "labels_": 1, "n_iter_": 0}
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,10 +64,18 @@ class PCA(Projection):
 
     _moments: list[Any]
     _scatter: list[Any]
-    _fitted = (
-        *("components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"),
-        *("mean_", "noise_variance_", "n_components_", "n_samples_", "_moments", "_scatter"),
-    )
+    _fitted: ClassVar = {
+        "components_": 2,
+        "singular_values_": 1,
+        "explained_variance_": 1,
+        "explained_variance_ratio_": 1,
+        "mean_": 1,
+        "noise_variance_": 0,
+        "n_components_": 0,
+        "n_samples_": 0,
+        "_moments": None,
+        "_scatter": None,
+    }
 
     def __init__(
         self,

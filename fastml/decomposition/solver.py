@@ -123,7 +123,8 @@ class Problem:
                     return self._measure(dtype)
         if axes is None:
             self._offset = gram[-1] / operand.length if centres else self._offset
-            self.total = self.total if self._is_surveyed else float(scatter.trace())
+            is_known = self._is_surveyed and dtype is np.float32
+            self.total = self.total if is_known else float(scatter.trace())
         return scatter
 
     def _least_narrow(self, k: int) -> float:

@@ -1,6 +1,6 @@
 """The truncated SVD, as a function and as an estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,12 +92,12 @@ class TruncatedSVD(Projection):
     [[0.0], [4.0], [0.0]]
     """
 
-    _fitted = (
-        "components_",
-        "singular_values_",
-        "explained_variance_",
-        "explained_variance_ratio_",
-    )
+    _fitted: ClassVar = {
+        "components_": 2,
+        "singular_values_": 1,
+        "explained_variance_": 1,
+        "explained_variance_ratio_": 1,
+    }
 
     def __init__(
         self,
