@@ -46,6 +46,16 @@ FASTML_INLINE float sum_of_squares(Length dim, F value_at) {
   int64_t j = 0;
   const auto vector = [](const float* at) FASTML_LAMBDA { return load(at); };
   const auto scalar = [](const float* at) FASTML_LAMBDA { return *at; };
+  if (dim >= 16 * kLanes) {  // more sums at once hide each one's latency
+    Floats sums[8] = {};
+    for (; j + 8 * kLanes <= dim; j += 8 * kLanes) {
+      unroll<8>([&](auto v) FASTML_LAMBDA {
+        sums[v] += value_at(vector, j + v * kLanes) * value_at(vector, j + v * kLanes);
+      });
+    }
+    even = (sums[0] + sums[1]) + (sums[2] + sums[3]),
+    odd = (sums[4] + sums[5]) + (sums[6] + sums[7]);
+  }
   for (; dim > 4 && j + 2 * kLanes <= dim; j += 2 * kLanes) {
     const Floats a = value_at(vector, j), b = value_at(vector, j + kLanes);
     even += a * a, odd += b * b;

@@ -12,7 +12,7 @@ template <typename T, typename Out, typename F>
 void read_rows(const Table& table, const int64_t* listed, int64_t first, int64_t count,
                Out* __restrict out, F convert) {
   constexpr int kLine = 64 / sizeof(T);
-  constexpr int kAhead = 2048;  // bytes of listed rows that are fetched early
+  constexpr int kAhead = 4096;  // bytes of listed rows that are fetched early
   const int64_t step = table.column_bytes / int64_t{sizeof(T)};
   const auto row_at = [&](int64_t i) FASTML_LAMBDA {
     return (const T*)(table.data + (listed ? listed[i] : first + i) * table.row_bytes);
@@ -135,6 +135,27 @@ void own_squares(const double* rows, int64_t count, int64_t n_columns, const dou
   });
 }
 
+void add_rows(const double* rows, int64_t count, int64_t n_columns, const double* weights,
+              double* const* sums, double* sizes) {
+  with_length<4>(n_columns, [&](auto dim) FASTML_LAMBDA {
+    for (int64_t i = 0; i < count; ++i, rows += dim) {
+      double *total = sums[i], weight = weights[i];
+      Doubles parts[2] = {};
+      int64_t j = 0;
+      for (; dim > 4 && j + 2 * kWide <= dim; j += 2 * kWide) {
+        unroll<2>([&](auto v) FASTML_LAMBDA {
+          const Doubles value = load(rows + j + v * kWide);
+          store(total + j + v * kWide, load(total + j + v * kWide) + weight * value);
+          parts[v] += (Doubles)((Longs)value & INT64_MAX);
+        });
+      }
+      double size = dim > 4 ? sum(parts[0] + parts[1]) : 0;
+      for (; j < dim; ++j) total[j] += weight * rows[j], size += __builtin_fabs(rows[j]);
+      sizes[i] = size;
+    }
+  });
+}
+
 void potentials(const double* squares, int64_t count, int64_t width, double* closest,
                 const double* weights, double* totals) {
   for (int64_t column = 0; column < width; column += kExactPanel) {
@@ -164,6 +185,7 @@ void add_points(Tiles* tiles) {
   tiles->summarize = summarize;
   tiles->squares = squares;
   tiles->own_squares = own_squares;
+  tiles->add_rows = add_rows;
   tiles->potentials = potentials;
 }
 

@@ -202,6 +202,9 @@ struct Tiles {
   // out[i] = |rows[i] - centres[labels[i]]|^2
   void (*own_squares)(const double* rows, int64_t count, int64_t dim, const double* centres,
                       const int32_t* labels, double* out);
+  // sums[i] += weights[i] * rows[i], and sizes[i] = the sum of the row's absolute values.
+  void (*add_rows)(const double* rows, int64_t count, int64_t dim, const double* weights,
+                   double* const* sums, double* sizes);
   // Lowers closest[i] to squares[i][0]; then totals = sum of weights[i] * min(squares[i], that).
   void (*potentials)(const double* squares, int64_t count, int64_t width, double* closest,
                      const double* weights, double* totals);

@@ -123,25 +123,9 @@ cdef class DensePoints(Points):
 
     cdef int add_rows(self, const int64_t* listed, int64_t count, const double* weights,
                       double** sums, double* sizes, vector[double]* room) except -1 nogil:
-        cdef const double* row = self.rows(listed, 0, count, room)
-        cdef int64_t dim = self.dim, i, j
-        cdef double[4] size
-        cdef double* total
-        cdef double weight
-        for i in range(count):
-            total, weight = sums[i], weights[i]
-            for j in range(dim):
-                total[j] += weight * row[j]
-            size[0] = size[1] = size[2] = size[3] = 0
-            for j in range(0, dim - 3, 4):
-                size[0] += fabs(row[j])
-                size[1] += fabs(row[j + 1])
-                size[2] += fabs(row[j + 2])
-                size[3] += fabs(row[j + 3])
-            for j in range(dim - dim % 4, dim):
-                size[0] += fabs(row[j])
-            sizes[i] = (size[0] + size[1]) + (size[2] + size[3])
-            row += dim
+        active_tiles().add_rows(
+            self.rows(listed, 0, count, room), count, self.dim, weights, sums, sizes
+        )
         return 0
 
     def own_squares(self, const double[:, ::1] centres, const int32_t[::1] labels,

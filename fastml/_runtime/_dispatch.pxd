@@ -136,6 +136,8 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
                         double*) noexcept nogil
         void (*own_squares)(const double*, int64_t, int64_t, const double*, const int32_t*,
                             double*) noexcept nogil
+        void (*add_rows)(const double*, int64_t, int64_t, const double*, double**,
+                         double*) noexcept nogil
         void (*potentials)(const double*, int64_t, int64_t, double*, const double*,
                            double*) noexcept nogil
 

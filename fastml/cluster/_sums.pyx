@@ -43,7 +43,7 @@ cdef class Sums:
         cdef int64_t[BATCH + 2] listed
         cdef int32_t[BATCH + 2] clusters
         cdef double[BATCH + 2] weights
-        cdef int64_t limit = min(BATCH, self.points.batch), n = 0, i, point
+        cdef int64_t limit = min(BATCH, max(16, self.points.batch)), n = 0, i, point
         cdef vector[double] room
         cdef double weight
         with nogil:
