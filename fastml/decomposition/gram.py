@@ -4,8 +4,7 @@ Its rounding hides what is far below the largest value. Then a second pass measu
 eigenvectors, where the small directions are no longer mixed with the large.
 """
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,8 +29,10 @@ class Pairs(NamedTuple):
     vectors: Doubles
 
 
-def gram_of(operand: Operand, dtype: DTypeLike = float, axes: Doubles | None = None) -> Doubles:
-    """Return the Gram matrix of T, or of `T @ axes`, with the columns' sums as a last row."""
+def gram_of(
+    operand: Operand, dtype: DTypeLike = float, axes: Doubles | None = None, offset: Any = 0
+) -> Doubles:
+    """Return the Gram matrix of T, or of `(T - offset) @ axes`, with its sums as a last row."""
     width = operand.width
     require_memory(
         8 * width * width * (6 + 2 * operand.n_threads),
@@ -40,7 +41,7 @@ def gram_of(operand: Operand, dtype: DTypeLike = float, axes: Doubles | None = N
     )
 
     def product(block: NDArray[Any]) -> NDArray[Any]:
-        block = block if axes is None else block @ axes
+        block = block if axes is None else (block - offset) @ axes
         out = np.empty((width + 1, width), block.dtype)
         np.matmul(block.T, block, out=out[:width])
         np.matmul(np.ones(len(block), block.dtype), block, out=out[width])
@@ -67,9 +68,10 @@ def _top_pairs(scatter: Doubles, k: int) -> Pairs:
     if width >= MIN_PARTIAL and 5 * k < width:
         from scipy.linalg import eigh
 
-        squares, vectors = eigh(scatter, subset_by_index=(width - k, width - 1), check_finite=False)
-        if len(squares) == k:  # LAPACK may return fewer when many are equal
-            return Pairs(np.sqrt(np.maximum(squares[::-1], 0)), vectors[:, ::-1])
+        with suppress(np.linalg.LinAlgError):  # when many are equal, it may fail or return fewer
+            squares, vectors = eigh(scatter, subset_by_index=(width - k, width - 1))
+            if len(squares) == k:
+                return Pairs(np.sqrt(np.maximum(squares[::-1], 0)), vectors[:, ::-1])
     squares, vectors = np.linalg.eigh(scatter)
     return Pairs(np.sqrt(np.maximum(squares[: -k - 1 : -1], 0)), vectors[:, : -k - 1 : -1])
 
@@ -99,7 +101,7 @@ def root_of(scatter: Doubles) -> Doubles:
     return np.asarray(values[:, np.newaxis] * vectors.T * sizes)
 
 
-def refined(axes: Doubles, measure: Callable[[Doubles], Doubles]) -> Pairs:
-    """Return every pair, given all the eigenvectors and a way to get the Gram matrix along them."""
-    _, values, turn = np.linalg.svd(root_of(measure(axes)))
+def refined(axes: Doubles, along: Doubles) -> Pairs:
+    """Return every pair, given all the eigenvectors and the Gram matrix along them."""
+    _, values, turn = np.linalg.svd(root_of(along))
     return Pairs(values, axes @ turn.T)

@@ -22,7 +22,8 @@ from fastml.decomposition.svd import checked_tolerance
 SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 MAX_KEPT_WIDTH = 1024  # columns, up to which `fit` keeps the matrix that `partial_fit` goes on from
 SCORED_VALUES = 1 << 22
-ROUNDING = 100  # times float64's epsilon and the largest deviation: less is no variance at all
+EPSILON = 2.0**-52
+ROUNDING = 100 * EPSILON  # of the largest deviation: less is no variance at all
 
 
 class PCA(Projection):
@@ -144,7 +145,7 @@ class PCA(Projection):
             root = root_of(self._scatter[0]) / self._scatter[1]
         else:
             raise ValueError(
-                "for data this wide, fit keeps too little to go on from; give every batch to the "
+                "this fit kept no covariance matrix to go on from; give every batch to the "
                 "partial_fit of a new PCA"
             )
         return Moments(self.n_samples_, self.mean_, 0 * self.mean_, root)
@@ -187,15 +188,20 @@ class PCA(Projection):
             max(1, self.n_samples_ - 1)
         )
 
+    def _is_real(self) -> NDArray[np.bool]:
+        """Tell which components vary by more than the rounding of the columns that they mix."""
+        sizes, weights = self._deviations(), np.abs(self.components_, dtype=np.float64)
+        columns = (weights * sizes[:, np.newaxis]).max(axis=0, initial=0)
+        rounding = np.finfo(self.components_.dtype).eps * columns + EPSILON * np.abs(self.mean_)
+        return np.asarray(sizes > 4 * weights @ rounding + ROUNDING * sizes.max(initial=0))
+
     def transform(self, X: Any) -> NDArray[Any]:
         """Return the rows' coordinates along the components."""
         X = self._read(X, reset=False)
         mean = np.ascontiguousarray(self.mean_, np.float64)
         if not self.whiten:
             return self._project(X, mean, 1)
-        sizes = self._deviations()
-        is_real = sizes > ROUNDING * np.finfo(np.float64).eps * sizes.max(initial=0)
-        return self._project(X, mean, np.where(is_real, sizes, np.inf))
+        return self._project(X, mean, np.where(self._is_real(), self._deviations(), np.inf))
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
         """Return the rows that these coordinates stand for."""
@@ -212,7 +218,8 @@ class PCA(Projection):
 
     def _invertible_model(self) -> tuple[Doubles, Doubles, float]:
         axes, variances, noise = self._model()
-        if not (variances.all() and (noise or len(variances) == len(axes))):
+        has_noise = noise > ROUNDING**2 * variances.max(initial=0) or len(variances) == len(axes)
+        if not (has_noise and self._is_real().all()):
             raise np.linalg.LinAlgError(
                 "the covariance is singular, since the data has no variance in some direction; "
                 "keep fewer components"

@@ -35,6 +35,19 @@ def pixels_of(image: Any) -> NDArray[Any]:
     return np.asarray(image.convert(mode + "A" * image.has_transparency_data))
 
 
+def _deep_pixels(reader: Any, exif: bytes) -> NDArray[np.uint16]:
+    """Read a 16-bit PNG of several channels, of which Pillow keeps only the high bytes."""
+    width, height, rows, facts = reader.read()
+    pixels = np.array(list(rows), np.uint16).reshape(height, width, facts["planes"])
+    planes = list(np.moveaxis(pixels, 2, 0))
+    if reader.transparent:
+        planes.append((pixels != reader.transparent).any(axis=2) * np.uint16(65535))
+    images = list(map(_libraries()[0].Image.fromarray, planes))
+    for image in images:
+        image.info["exif"] = exif
+    return np.dstack(list(map(pixels_of, images)))
+
+
 def read_picture(path: PathLike) -> tuple[NDArray[Any], bytes | None]:
     """Return a file's pixels, and its colour profile if that suits them."""
     (pillow, png), name = _libraries(), local(path)
@@ -46,13 +59,12 @@ def read_picture(path: PathLike) -> tuple[NDArray[Any], bytes | None]:
                 profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
                 if image.format != "PNG":
                     return pixels_of(image), profile
-                pixels = pixels_of(image)
+                pixels, exif = pixels_of(image), image.getexif().tobytes()
             file.seek(0)
             reader = png.Reader(file=file)
             reader.preamble()
             if reader.bitdepth == 16 and (reader.planes > 1 or reader.transparent):
-                width, height, rows, facts = reader.asDirect()  # Pillow keeps only the high bytes
-                pixels = np.array(list(rows), np.uint16).reshape(height, width, facts["planes"])
+                pixels = _deep_pixels(reader, exif)
             return pixels, profile
         except (
             OSError,

@@ -27,6 +27,7 @@ Rule = Callable[[Doubles, float], int]
 TOLERANCE = 1e-6
 SHIFT_SAMPLE = 64  # rows whose mean stands in for the true one during the single pass
 MIN_NARROW_WIDTH = 128  # below it, a pass waits on memory whatever its type
+NARROW_REST, LEAST_REST = 1e-3, 1e-8  # of the total: less is lost in float32's or float64's sums
 MIN_REMEASURED_WIDTH = 1024
 SPARSE_BLOCK, MAX_STEPS = 16, 5000
 TRIAL_SHARE = 0.5  # of the Gram route's work, that Lanczos may spend on a dense matrix
@@ -109,22 +110,21 @@ class Problem:
         squares = summary.variances if self._centres else summary.variances + summary.means**2
         self.total, self._is_surveyed = float(np.maximum(squares, 0).sum()) * X.shape[0], True
 
-    def _measure(self, dtype: type, axes: Doubles | None = None) -> Doubles:
+    def _measure(self, dtype: type) -> Doubles:
         operand = self._operand
-        gram = gram_of(operand, dtype, axes)
+        gram = gram_of(operand, dtype)
         scatter, centres = gram[:-1], self._centres and not self._is_turned
         with np.errstate(all="ignore"):
             scatter = about_mean(gram, operand.length) if centres else scatter
-            if not self._is_surveyed and axes is None:
+            if not self._is_surveyed:
                 # A shift far from the mean, or squares near the type's ends, would cost digits.
                 raw, safe = gram.diagonal(), 1e25 if dtype is np.float32 else 1e100
                 if not (1 / safe < raw.max() < safe and (raw <= 8 * scatter.diagonal()).all()):
                     self._survey()
                     return self._measure(dtype)
-        if axes is None:
-            self._offset = gram[-1] / operand.length if centres else self._offset
-            is_known = self._is_surveyed and dtype is np.float32
-            self.total = self.total if is_known else float(scatter.trace())
+        self._offset = gram[-1] / operand.length if centres else self._offset
+        is_known = self._is_surveyed and dtype is np.float32
+        self.total = self.total if is_known else float(scatter.trace())
         return scatter
 
     def _least_narrow(self, k: int) -> float:
@@ -137,21 +137,31 @@ class Problem:
         # A turned matrix's values are measured again in float64, along the vectors found.
         return 1 if self._is_turned and width >= MIN_REMEASURED_WIDTH else math.inf
 
+    def _serves(self, values: Doubles, scatter: Doubles, least: float, is_exact: bool) -> bool:
+        """Tell whether a Gram matrix gives these values, and what PCA leaves over, well enough."""
+        rest = self.total - (values**2).sum()
+        has_rest = (
+            self._centres and len(values) < np.count_nonzero(scatter.diagonal()) - self._is_turned
+        )
+        if has_rest and rest < (NARROW_REST if least else LEAST_REST) * self.total:
+            return False
+        is_large = bool((values[-1:] ** 2 >= least * scatter.diagonal().max()).all())
+        return is_large and is_resolved(values, np.float64 if is_exact else float_type(self._X))
+
     def _by_gram(self, k: int, rule: Rule | None, is_exact: bool) -> Pairs:
-        X, width = self._X, self._operand.width
+        width = self._operand.width
         least = math.inf if is_exact else self._least_narrow(k)
         for dtype in [np.float32] * (least < math.inf) + [np.float64]:
             scatter = self._measure(dtype)
             pairs, n_live = live_pairs(scatter, k)
             values = pairs.values[: min(n_live, rule(pairs.values, self.total) if rule else k)]
-            is_fine = (
-                dtype is np.float64 or (values[-1:] ** 2 >= least * scatter.diagonal().max()).all()
-            )
-            if is_fine and is_resolved(values, np.float64 if is_exact else float_type(X)):
+            if self._serves(values, scatter, least if dtype is np.float32 else 0, is_exact):
                 self._scatter = None if self._is_turned else scatter
                 return pairs
         axes = (pairs if k == width else live_pairs(scatter, width)[0]).vectors
-        values, vectors = refined(axes.copy(), lambda axes: self._measure(np.float64, axes))
+        # The mean comes off the rows, since off the sums it would cancel where nothing varies.
+        offset = 0 if self._is_turned else self._offset
+        values, vectors = refined(axes, gram_of(self._operand, float, axes.copy(), offset)[:-1])
         self._scatter = None if self._is_turned else (vectors * values**2) @ vectors.T
         return Pairs(values, vectors)
 

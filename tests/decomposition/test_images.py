@@ -128,3 +128,18 @@ def test_mistakes_on_the_command_line(run, tmp_path):
 def test_bad_input(pixels, how, message):
     with pytest.raises(ValueError, match=message):
         compress_image(pixels, **how)
+
+
+def test_a_deep_png_with_significant_bits_a_turn_and_a_clear_colour(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 65536, (2, 5, 3), np.uint16)
+    png.from_array(pixels.reshape(2, -1), "RGB;16").save(tmp_path / "in.png")
+    header, *rest = png.Reader(bytes=(tmp_path / "in.png").read_bytes()).chunks()
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    extras = (b"sBIT", b"\x0c" * 3), (b"tRNS", pixels[0, 0].astype(">u2").tobytes())
+    with open(tmp_path / "in.png", "wb") as file:
+        png.write_chunks(file, [header, *extras, (b"eXIf", turned.tobytes()[6:]), *rest])
+    alpha = np.minimum(np.arange(10), 1).reshape(2, 5) * 65535
+    assert_array_equal(
+        read_picture(tmp_path / "in.png")[0], np.rot90(np.dstack([pixels, alpha]), -1)
+    )

@@ -253,3 +253,32 @@ def test_other_bad_input():
         PCA(2).fit(X).inverse_transform(X)
     with pytest.raises(np.linalg.LinAlgError, match="singular"):
         PCA().fit(np.ones((5, 2))).score(np.ones((5, 2)))
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 0), ("f8", 1e7), ("f8", 1.7e9)])
+def test_exactly_collinear_columns(dtype, offset):
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        for rows in np.eye(6), random.integers(0, 99, (4, 6)):
+            X = rows[random.integers(len(rows), size=1000)]
+            expected, given = exact(None, X).explained_variance_, (X + offset).astype(dtype)
+            for model in PCA().fit(given), PCA().partial_fit(given[:500]).partial_fit(given[500:]):
+                assert_allclose(model.explained_variance_, expected, 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "noise"), [("f4", 1e-3), ("f8", 1e-7)])
+def test_faint_noise_under_strong_components(dtype, noise):
+    X = graded(3000, 5) @ graded(5, 200) + np.random.default_rng(0).normal(0, noise, (3000, 200))
+    X = X.astype(dtype)
+    assert PCA(5).fit(X).noise_variance_ == pytest.approx(exact(5, X).noise_variance_, 1e-5, 0)
+
+
+def test_whitening_tells_rounding_from_a_small_column():
+    wide = PCA(whiten=True).fit(graded(20, 60) + 1000)
+    assert not wide.transform(graded(20, 60, 1) + 1000)[:, -1].any()
+    low = PCA(10, whiten=True).fit_transform((graded(900, 3) @ graded(3, 50)).astype("f4"))
+    assert_allclose(low.std(axis=0, ddof=1), [1] * 3 + [0] * 7, atol=1e-4)
+    mixed = PCA(whiten=True).fit_transform((graded(900, 2) * np.array([1e8, 1])).astype("f4"))
+    assert_allclose(mixed.std(axis=0, ddof=1), 1, 1e-4)
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        PCA().fit(graded(50, 3)[:, [0, 1, 2, 0]]).get_precision()
