@@ -21,7 +21,9 @@ void cosine_scores(const Rows* rows, const float* query, float* scores) {
   for (int64_t first = 0; first < rows->count; first += kLanes) {
     const int count = min<int64_t>(rows->count - first, kLanes);
     float products[kLanes * kLanes], squares[kLanes * kLanes], cosines[kLanes], lengths[kLanes];
-    unroll<kLanes>([&](auto i) FASTML_LAMBDA {
+    // Unrolled, the copies may fuse differently, and a row's score would depend on its place.
+#pragma GCC unroll 1
+    for (int i = 0; i < kLanes; ++i) {
       Floats product = {}, square = {};
       if (i < count) {
         const float* row = rows->data + (first + i) * rows->stride;
@@ -36,7 +38,7 @@ void cosine_scores(const Rows* rows, const float* query, float* scores) {
       }
       store(products + i * kLanes, product);
       store(squares + i * kLanes, square);
-    });
+    }
     store(lengths, sum_each(squares));
     for (float& length : lengths) length = __builtin_sqrtf(length);
     const Floats cosine = select(load(lengths) > 0, sum_each(products) / load(lengths), Floats{});

@@ -58,6 +58,10 @@ class Stream:
         self._outcomes.put(index, outcome)
         return len(text or b"")
 
+    def finish(self) -> None:
+        """Break the cycle that would keep the blocks alive until a garbage collection."""
+        del self._outcomes
+
     def _accept(self, outcome: Outcome) -> None:
         match outcome:
             case None:
@@ -93,3 +97,5 @@ def split_streams(streams: Sequence[Stream], tokenizer: Tokenizer, n_threads: in
         ExitStack() as resources,
     ):
         run_tasks(lambda stream: progress.advance(stream.advance(split)), turns(), n_threads)
+    for stream in streams:
+        stream.finish()

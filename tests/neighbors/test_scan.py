@@ -93,3 +93,9 @@ def test_a_batch_finds_a_row_whose_every_rounding_goes_down(isa):
     rows[:, 0], rows[:, 1:280], rows[-1, 1:] = 32000, 0.51, 0.499
     query = unit(np.append(0, np.ones(299)).astype(np.float32))
     assert nearest_to_each(rows, query[np.newaxis], 1)[0].tolist() == [[599]]
+
+
+def test_a_rows_score_does_not_depend_on_its_place(isa):
+    for dim in range(1, 70):
+        for row, query in np.random.default_rng(dim).normal(size=(9, 2, dim)).astype(np.float32):
+            assert len(set(cosine_scores(np.tile(row, (37, 1)), query))) == 1
