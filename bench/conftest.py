@@ -22,6 +22,10 @@ PACKAGES = (
     "scikit-learn-intelex",
     "faiss-cpu",
     "dbscan",
+    "implicit",
+    "libmf",
+    "scikit-surprise",
+    "similaripy",
 )
 RUNS = pytest.StashKey[list[Run]]()
 

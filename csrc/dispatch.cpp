@@ -11,6 +11,8 @@
   void add_bytes(Tiles* t);       \
   void add_gram_tiles(Tiles* t);  \
   void add_sparse(Tiles* t);      \
+  void add_factors(Tiles* t);     \
+  void add_similar(Tiles* t);     \
   static void fill(Tiles* t) {    \
     add_word2vec(t);              \
     add_scan(t);                  \
@@ -20,6 +22,8 @@
     add_bytes(t);                 \
     add_gram_tiles(t);            \
     add_sparse(t);                \
+    add_factors(t);               \
+    add_similar(t);               \
   }                               \
   }
 

@@ -168,6 +168,52 @@ struct SparseRows {
   const double* values;
 };
 
+// Factors are rows of `dim` floats, `stride` apart, that are zero to the end of their last line.
+struct Rating {
+  int32_t user, item;
+  float value;
+};
+struct Extra {
+  float bias, pace;  // a row's step is the rate times its pace
+};
+struct Descent {
+  float *users, *items;
+  Extra *user_extras, *item_extras;
+  int64_t stride, dim;
+  float rate, penalty;
+  float bias_rate, bias_penalty;
+};
+
+// One side of alternating least squares. The rows of `gram` are filled up to a line's count.
+struct Alternation {
+  const float* fixed;  // the other side's factors
+  const float* gram;   // their Gram matrix, with the penalty on its diagonal
+  float* room;         // three rows
+  int64_t stride, dim;
+  int n_steps;
+};
+
+// What is summed for two rows, over the columns where they have the values a and b.
+enum Tally {
+  kProducts,         // ab, in one float
+  kCountedProducts,  // 1 and ab, in two floats
+  kDistances,        // 1 and (a - b)^2, in two doubles
+  kMeanDistances,    // likewise
+  kCosines,          // 1, ab, aa and bb, in four floats
+  kWholePearsons,    // those, a and b, in eight floats, which must be exact
+  kPearsons,         // likewise in eight doubles
+};
+struct Comparison {
+  // For each column, the rows that have a value there.
+  const int64_t* starts;
+  const int32_t* rows;
+  const float* values;
+  int tally;
+  float min_support, significance, shrinkage;
+  float floor, ceiling;  // a similarity below the floor becomes 0
+  double unit;           // of the values, in a distance
+};
+
 struct Tiles {
   void (*skipgram)(Window* window);
   void (*cbow)(Window* window);
@@ -257,6 +303,26 @@ struct Tiles {
                     int64_t width, int64_t count, double* parts);
   void (*subtract_parts)(const double* basis, int64_t stride, int64_t n_columns,
                          const double* parts, int64_t width, int64_t count, double* block);
+
+  // Takes a gradient step for each rating, and returns the sum of the squared errors.
+  double (*descend)(const Descent* descent, const Rating* ratings, int64_t count);
+  // Moves x towards the solution of (gram + sum |w| y y') x = sum over w > 0 of (1 + w) y, where y
+  // is a listed row and w its weight.
+  void (*alternate)(const Alternation* side, const int32_t* listed, const float* weights,
+                    int64_t count, float* x);
+  float (*dot)(const float* a, const float* b, int64_t dim);
+
+  // Adds to each row's tally with the query that has these values.
+  void (*add_tallies)(const Comparison* how, const int32_t* columns, const float* values,
+                      int64_t count, void* tallies);
+  // Makes similarities of tallies, and clears those. Products are multiplied by scale * scales[i].
+  // Every array is taken up to a multiple of kLineFloats.
+  void (*close_tallies)(const Comparison* how, void* tallies, int64_t count, float scale,
+                        const float* scales, float* similarities);
+  // Lists in order the places of the k highest scores above 0, the first of equals, and returns
+  // how many. Zeros follow the scores up to a multiple of kLineFloats. `places` and `room` are a
+  // line longer.
+  int64_t (*keep_best)(const float* scores, int64_t count, int64_t k, int32_t* places, float* room);
 
   int has_fast_bytes;  // without, the tiles that follow are slower than float32
   void (*code_bytes)(const float* rows, int64_t count, int64_t dim, int64_t width, uint8_t* codes,

@@ -14,9 +14,26 @@ from fastml._runtime._dispatch cimport Hit, Rows, Screen, active_tiles, kPanel, 
 
 import numpy as np
 
-cdef double LENGTH = 32000  # S: a value fits 16 bits, and a product 32
+CODE_LENGTH = 32000  # S: a value fits 16 bits, and a product 32
+cdef double LENGTH = CODE_LENGTH
 HEAD_SHARE = 0.72  # of the values: with fewer, most products would have to go on
 MAX_TAIL_DIM = 1 << 20  # beyond it, rounding could take a length past 16 bits
+
+
+cdef double slack_of(int64_t dim):
+    """float32's rounding of a length and an exact score, each at its worst."""
+    return (dim + 16) * 2.0**-21
+
+
+def product_margin(dim):
+    """Return how far a coded product over S^2 may be from the float32 one."""
+    error = 0.501 * dim**0.5 * (1 + slack_of(dim)) / LENGTH
+    return 2 * error + error**2 + slack_of(dim)
+
+
+def count_head_pairs(dim):
+    """Return how many pairs of values are multiplied before a product may be given up."""
+    return int((HEAD_SHARE if dim < MAX_TAIL_DIM else 1) * ((dim + 1) // 2))
 
 
 @cython.final
@@ -35,18 +52,15 @@ cdef class BatchSearch:
     def __cinit__(self, queries, k):
         n, dim = queries.shape
         self.top, self.queries = TopK(n, k), queries
-        # float32's rounding of a length and an exact score, each at its worst.
-        slack = (dim + 16) * 2.0**-21
-        is_unit = np.abs(np.linalg.norm(queries.astype(np.float64), axis=1) - 1) < slack
-        error = 0.501 * dim**0.5 * (1 + slack) / LENGTH
-        self.margins = np.where(is_unit, 2 * error + error**2 + slack, np.inf)
+        is_unit = np.abs(np.linalg.norm(queries.astype(np.float64), axis=1) - 1) < slack_of(dim)
+        self.margins = np.where(is_unit, product_margin(dim), np.inf)
         codes = np.zeros((n + -n % kPanel, dim + dim % 2), np.int16)
         codes[:n, :dim] = np.rint(LENGTH * np.where(is_unit[:, None], queries, 0).astype(float))
         pairs = codes.view(np.int32).reshape(len(codes) // kPanel, kPanel, -1)
         self.panels = np.ascontiguousarray(pairs.transpose(0, 2, 1))
         cdef const int16_t[:, ::1] coded = codes
         cdef int64_t n_pairs = self.panels.shape[1]
-        self.n_head = int(HEAD_SHARE * n_pairs) if dim < MAX_TAIL_DIM else n_pairs
+        self.n_head = count_head_pairs(dim)
         self.query_tails.resize(len(codes))
         active_tiles().tail_lengths(&coded[0, 0], n, n_pairs, self.n_head, self.query_tails.data())
         floors = np.full(len(codes), np.iinfo(np.int32).max, np.int32)

@@ -17,6 +17,13 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         kLargest
         kMaxCode
         kGramRows
+        kProducts
+        kCountedProducts
+        kDistances
+        kMeanDistances
+        kCosines
+        kWholePearsons
+        kPearsons
 
     cdef struct Likelihood:
         float mantissa[kLineFloats]
@@ -119,6 +126,36 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         const int32_t* columns
         const double* values
 
+    cdef struct Rating:
+        int32_t user, item
+        float value
+
+    cdef struct Extra:
+        float bias, pace
+
+    cdef struct Descent:
+        float* users
+        float* items
+        Extra* user_extras
+        Extra* item_extras
+        int64_t stride, dim
+        float rate, penalty, bias_rate, bias_penalty
+
+    cdef struct Alternation:
+        const float* fixed
+        const float* gram
+        float* room
+        int64_t stride, dim
+        int n_steps
+
+    cdef struct Comparison:
+        const int64_t* starts
+        const int32_t* rows
+        const float* values
+        int tally
+        float min_support, significance, shrinkage, floor, ceiling
+        double unit
+
     cdef struct Tiles:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
@@ -166,6 +203,17 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
                           double*) noexcept nogil
         void (*subtract_parts)(const double*, int64_t, int64_t, const double*, int64_t, int64_t,
                                double*) noexcept nogil
+
+        double (*descend)(const Descent*, const Rating*, int64_t) noexcept nogil
+        void (*alternate)(const Alternation*, const int32_t*, const float*, int64_t,
+                          float*) noexcept nogil
+        float (*dot)(const float*, const float*, int64_t) noexcept nogil
+
+        void (*add_tallies)(const Comparison*, const int32_t*, const float*, int64_t,
+                            void*) noexcept nogil
+        void (*close_tallies)(const Comparison*, void*, int64_t, float, const float*,
+                              float*) noexcept nogil
+        int64_t (*keep_best)(const float*, int64_t, int64_t, int32_t*, float*) noexcept nogil
 
         int has_fast_bytes
         void (*code_bytes)(const float*, int64_t, int64_t, int64_t, uint8_t*, int32_t*,

@@ -77,6 +77,13 @@ def row_batches(array: NDArray[np.generic]) -> list[slice]:
     return spans(len(array), max(1, BATCH_BYTES // max(1, array[:1].nbytes)))
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def is_mapped(array: Any) -> bool:
     """Tell whether an array is a file's, and so may be larger than memory."""
     while isinstance(array, np.ndarray):

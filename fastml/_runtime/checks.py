@@ -22,6 +22,11 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     return int(number)
 
 
+def check_seed(value: Any) -> int | None:
+    """Return a `random_state` that is a seed, or None for a new one each time."""
+    return None if value is None else check_int("random_state", value, 0)
+
+
 def refuse_unknown(call: str, unknown: Mapping[str, Any], renamed: Mapping[str, str]) -> None:
     """Raise for a keyword that the call does not take, naming its successor if it has one."""
     for name in unknown:

@@ -12,7 +12,6 @@ from sklearn.utils._param_validation import InvalidParameterError
 
 from fastml._runtime.arrays import Doubles, Matrix, is_mapped, require_finite
 from fastml._runtime.checks import check_int
-from fastml._runtime.threads import MAX_THREADS, count_threads
 
 MAX_COLUMNS, MAX_WEIGHT = 2**31 - 1, 1e100
 READABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
@@ -27,15 +26,6 @@ def parameters(owner: str) -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         raise InvalidParameterError(f"{owner}: {error}") from None
-
-
-def count_jobs(n_jobs: int | None) -> int:
-    """Return the threads for `n_jobs`. None and -1 are every core, and -2 all but one."""
-    if n_jobs is None:
-        return count_threads()
-    if not (n_jobs := check_int("n_jobs", n_jobs, -MAX_THREADS, MAX_THREADS)):
-        raise ValueError("n_jobs must not be 0; None uses every core")
-    return count_threads(n_jobs) if n_jobs > 0 else max(1, count_threads() + 1 + n_jobs)
 
 
 def as_random(state: Any, is_shared: bool = False) -> np.random.RandomState:

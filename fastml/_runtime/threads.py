@@ -63,6 +63,15 @@ def count_threads(requested: int | None = None) -> int:
     return min(requested, limit or requested)
 
 
+def count_jobs(n_jobs: int | None) -> int:
+    """Return the threads for `n_jobs`. None and -1 are every core, and -2 all but one."""
+    if n_jobs is None:
+        return count_threads()
+    if not (n_jobs := check_int("n_jobs", n_jobs, -MAX_THREADS, MAX_THREADS)):
+        raise ValueError("n_jobs must not be 0; None uses every core")
+    return count_threads(n_jobs) if n_jobs > 0 else max(1, count_threads() + 1 + n_jobs)
+
+
 def run_tasks(
     work: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int
 ) -> list[Result]:

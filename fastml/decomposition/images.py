@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles, require_finite
 from fastml._runtime.checks import check_int, check_positive
-from fastml._runtime.inputs import as_matrix, count_jobs, parameters
+from fastml._runtime.inputs import as_matrix, parameters
+from fastml._runtime.threads import count_jobs
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
 from fastml.decomposition.base import solving

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_choice, check_flag, check_int
-from fastml._runtime.inputs import count_jobs, float_type, parameters
+from fastml._runtime.inputs import float_type, parameters
+from fastml._runtime.threads import count_jobs
 from fastml._runtime.threads import spans
 from fastml.decomposition.base import Projection, solving
 from fastml.decomposition.counts import count_for_share, likeliest_count

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from fastml._neighbors.points import summarize
 from fastml._runtime.arrays import Matrix
 from fastml._runtime.checks import check_choice, check_float, check_int
-from fastml._runtime.inputs import as_matrix, count_jobs, float_type, parameters
+from fastml._runtime.inputs import as_matrix, float_type, parameters
+from fastml._runtime.threads import count_jobs
 from fastml.decomposition.base import Projection, solving
 from fastml.decomposition.solver import TOLERANCE, Problem, Solution, projected
 

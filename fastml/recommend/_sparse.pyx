@@ -1,0 +1,84 @@
+"""Sorts and sums the entries of a sparse matrix."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from fastml._runtime._dispatch cimport prefetch
+
+ctypedef fused Load:
+    uint32_t
+    uint64_t
+
+cdef enum:
+    AHEAD = 24  # entries between fetching a place and writing to it
+
+
+def count_keys(const int32_t[::1] keys, int64_t[::1] counts):
+    """Add one to each key's count."""
+    cdef int64_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            counts[keys[i]] += 1
+
+
+def deal(const int32_t[::1] keys, const int32_t[::1] tags, const Load[::1] loads,
+         int64_t[::1] places, int32_t[::1] dealt_tags, Load[::1] dealt_loads):
+    """Copy each entry's tag and load to its key's next place."""
+    cdef int64_t i, place, last = keys.shape[0] - 1
+    with nogil:
+        for i in range(keys.shape[0]):
+            place = places[keys[min(i + AHEAD, last)]]
+            prefetch(&dealt_tags[place])
+            prefetch(&dealt_loads[place])
+            place = places[keys[i]]
+            places[keys[i]] = place + 1
+            dealt_tags[place], dealt_loads[place] = tags[i], loads[i]
+
+
+def fill_row_numbers(const int64_t[::1] starts, int64_t start, int64_t stop, int32_t[::1] out):
+    """Write the number of its row for each entry of some rows."""
+    cdef int64_t row, i
+    with nogil:
+        for row in range(start, stop):
+            for i in range(starts[row], starts[row + 1]):
+                out[i] = row
+
+
+def sum_picked(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] vector,
+               double[::1] out):
+    """Set each row's sum of `vector[column]` over its entries."""
+    cdef int64_t row, i, stop
+    cdef double even, odd
+    with nogil:
+        for row in range(out.shape[0]):
+            i, stop, even, odd = starts[row], starts[row + 1], 0, 0
+            while i + 1 < stop:
+                even += vector[columns[i]]
+                odd += vector[columns[i + 1]]
+                i += 2
+            out[row] = even + odd + (vector[columns[i]] if i < stop else 0)
+
+
+def fill_lists(const int32_t[::1] order, const double[::1] order_scores,
+               const int64_t[::1] seen_starts, const int32_t[::1] seen, int64_t[::1] marks,
+               int64_t[:, ::1] lists, double[:, ::1] scores):
+    """Fill the -1s that end each list from `order`, without what it has or its row has seen.
+
+    `marks` has a zero for each item.
+    """
+    cdef int64_t row, i, size, n = lists.shape[1]
+    with nogil:
+        for row in range(lists.shape[0] if n else 0):
+            if lists[row, n - 1] >= 0:
+                continue
+            for i in range(seen_starts[row], seen_starts[row + 1]):
+                marks[seen[i]] = row + 1
+            size = 0
+            while lists[row, size] >= 0:
+                marks[lists[row, size]] = row + 1
+                size += 1
+            for i in range(order.shape[0]):
+                if marks[order[i]] != row + 1:
+                    lists[row, size], scores[row, size] = order[i], order_scores[i]
+                    size += 1
+                    if size == n:
+                        break
