@@ -60,13 +60,17 @@ def libmf_rmse(model, train, test):
 def tuned_libmf(case, threads):
     """LIBMF's best RMSE over a grid, and its quickest settings that come within 0.002 of that."""
     train, test = parts(case)
-    penalties = {"1M": (0.04, 0.05, 0.065, 0.08), "20M": (0.035, 0.05)}.get(case, (0.06, 0.08, 0.1, 0.12, 0.15, 0.2))
+    penalties = {"1M": (0.04, 0.05, 0.065, 0.08), "20M": (0.035, 0.05)}.get(
+        case, (0.06, 0.08, 0.1, 0.12, 0.15, 0.2)
+    )
     scores = {
         settings: libmf_rmse(fit_libmf(train, threads, *settings), train, test)
         for settings in itertools.product(penalties, (10, 20) if case == "20M" else (5, 10, 15, 20))
     }
     best = min(scores.values())
-    return best, min((s for s in scores if scores[s] < best + 0.002), key=lambda s: (s[1], scores[s]))
+    return best, min(
+        (s for s in scores if scores[s] < best + 0.002), key=lambda s: (s[1], scores[s])
+    )
 
 
 @pytest.mark.parametrize("contender", ["fastml", "fastml, defaults", "libmf"])
@@ -107,7 +111,7 @@ def test_pearson_knn(race, contender, case, measure, side):
     def run_surprise():
         kind = surprise.KNNWithMeans if measure == "pearson" else surprise.KNNBaseline
         model = kind(sim_options={"name": measure, "user_based": side == "user"}, verbose=False)
-        rows = zip(*(column.tolist() for column in train), itertools.repeat(None))
+        rows = list(zip(*(column.tolist() for column in train), itertools.repeat(None)))
         reader = surprise.Reader(rating_scale=(train[2].min(), train[2].max()))
         model.fit(surprise.Dataset(reader).construct_trainset(rows))
         pairs = zip(test[0].tolist(), test[1].tolist(), strict=True)
@@ -128,7 +132,9 @@ def test_item_cosine(race, contender, case, threads):
             model = ItemKNN("cosine", k=100, store_all=False).fit(Ratings(users, items, values))
             return model._nearest.values
         # Each item is its own first neighbour there.
-        found = similaripy.cosine(as_csr(items, users, values), k=101, verbose=False, num_threads=threads)
+        found = similaripy.cosine(
+            as_csr(items, users, values), k=101, verbose=False, num_threads=threads
+        )
         return found
 
     def judge(found):
@@ -161,7 +167,10 @@ def test_top_ten(race, contender, factors, threads):
 
     if contender == "implicit":
         peer = implicit_als(threads)
-        peer.user_factors, peer.item_factors = model.user_factors_.copy(), model.item_factors_.copy()
+        peer.user_factors, peer.item_factors = (
+            model.user_factors_.copy(),
+            model.item_factors_.copy(),
+        )
     name = f"top 10, {seen.shape[0]:,} x {seen.shape[1]:,}, {factors} factors"
     race(name, run, lambda scores: {"mean score": float(scores.mean(dtype=float))}, 3)
 
@@ -201,7 +210,8 @@ def test_als(race, contender, case, threads):
 
 @pytest.mark.parametrize("contender", ["fastml"])
 @pytest.mark.parametrize(
-    "name", ["Popularity", "ItemKNN", "UserKNN", "SVDRecommender", "ImplicitALS", "LatentFactorModel"]
+    "name",
+    ["Popularity", "ItemKNN", "UserKNN", "SVDRecommender", "ImplicitALS", "LatentFactorModel"],
 )
 @pytest.mark.parametrize("case", ["MovieLens 100K", "20M"])
 def test_defaults(race, contender, case, name):

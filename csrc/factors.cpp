@@ -18,9 +18,8 @@ template <typename Left, typename Right>
 FASTML_INLINE void dot_each(Left left, Right right, int64_t dim, float* out) {
   Floats sums[kBatch] = {};
   for (int64_t column = 0; column < dim; column += kLanes) {
-    unroll<kBatch>([&](auto i) FASTML_LAMBDA {
-      sums[i] += load(left(i) + column) * load(right(i) + column);
-    });
+    unroll<kBatch>(
+        [&](auto i) FASTML_LAMBDA { sums[i] += load(left(i) + column) * load(right(i) + column); });
   }
   float vectors[kSums * kLanes];
   unroll<kSums>([&](auto i) FASTML_LAMBDA { store(vectors + i * kLanes, sums[i % kBatch]); });
@@ -132,7 +131,8 @@ void alternate_row(const Alternation* given, const int32_t* listed, const float*
   const Alternation side = *given;
   float *slope = side.room, *way = slope + side.stride, *image = way + side.stride;
   const auto set = [&](float* out, float a, const float* u, float b, const float* v) {
-    for (int64_t i = 0; i < side.dim; i += kLanes) store(out + i, a * load(u + i) + b * load(v + i));
+    for (int64_t i = 0; i < side.dim; i += kLanes)
+      store(out + i, a * load(u + i) + b * load(v + i));
   };
   apply(side, listed, weights, count, x, true, slope);
   set(way, -1, slope, 0, slope);

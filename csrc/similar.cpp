@@ -52,9 +52,8 @@ FASTML_INLINE void add_sums(const Comparison& how, const int32_t* columns, const
                                {0, kIsDistance, 0, 1, 0, 0},
                                {1, kIsDistance ? -a : a, a, 0, 1, 1}};
     Part c[4 * kParts];
-    unroll<4 * N>([&](auto i) FASTML_LAMBDA {
-      c[i / kWidth][i % kWidth] = constants[i / N][i % N];
-    });
+    unroll<4 * N>([&](auto i)
+                      FASTML_LAMBDA { c[i / kWidth][i % kWidth] = constants[i / N][i % N]; });
     return [=](int64_t row, T b) FASTML_LAMBDA {
       unroll<kParts>([&](auto p) FASTML_LAMBDA {
         *(Part*)(tallies + row * N + p * kWidth) +=
@@ -135,8 +134,8 @@ void close_tallies(const Comparison* given, void* tallies, int64_t count, float 
         value = select(support >= how.min_support, value, Floats{});
       }
       store(similarities + first, select(value >= how.floor, value, Floats{}));
-      unroll<N * sizeof(T) / 4>(
-          [&](auto i) FASTML_LAMBDA { store((float*)sums + i * kLanes, Floats{}); });
+      unroll<N * sizeof(T) / 4>([&](auto i)
+                                    FASTML_LAMBDA { store((float*)sums + i * kLanes, Floats{}); });
     }
   });
 }

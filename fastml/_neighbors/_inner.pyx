@@ -145,7 +145,9 @@ cdef class InnerSearch:
         cdef Hit hit
         for i in range(kPanel):
             query = first_query + i
-            floors[i] = self.floor_of(query, first_row) if query < self.queries.shape[0] else INT32_MAX
+            floors[i] = INT32_MAX
+            if query < self.queries.shape[0]:
+                floors[i] = self.floor_of(query, first_row)
             n_open += floors[i] < INT32_MAX
         if not n_open:
             return False

@@ -20,7 +20,7 @@ def highest_products(
     is_allowed: NDArray[np.bool_],
     n_threads: int,
 ) -> Neighbours:
-    """Return the `k` best allowed rows for each padded query, filled up with -1, and their products.
+    """Return the `k` best allowed rows for each padded query, or -1, and their products.
 
     `skipped` is the starts and sorted columns of a sparse matrix with a row for each query.
     """
@@ -29,7 +29,9 @@ def highest_products(
     def search(start: int, stop: int) -> None:
         own = slice(start * GROUP, stop * GROUP)
         starts = skipped[0][own.start : own.stop + 1]
-        places, scores[own] = InnerSearch(catalog, queries[own], starts, skipped[1], is_allowed).best(k)
+        places, scores[own] = InnerSearch(
+            catalog, queries[own], starts, skipped[1], is_allowed
+        ).best(k)
         rows[own] = np.where(places < 0, -1, catalog.listed[places])
 
     cost = GROUP * (len(catalog.listed) * queries.shape[1] / PRODUCTS_PER_NANOSECOND + 500 * k)

@@ -10,6 +10,7 @@ import fastml
 from fastml.cli.compress import compress
 from fastml.cli.demo import demo
 from fastml.cli.phrases import phrases
+from fastml.cli.recommend import recommend
 from fastml.cli.vectors import analogy, convert, evaluate, neighbours
 from fastml.cli.word2vec import word2vec
 
@@ -49,6 +50,6 @@ def config() -> None:
     fastml.show_config()
 
 
-for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert, compress:
+for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert, compress, recommend:
     main.add_command(command)
 main.add_command(neighbours, "neighbors")

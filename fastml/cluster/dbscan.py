@@ -13,8 +13,8 @@ from fastml._runtime.arrays import Matrix, require_finite
 from fastml._runtime.checks import check_choice, check_int, check_positive
 from fastml._runtime.estimator import Estimator
 from fastml._runtime.inputs import as_matrix, as_weights, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
+from fastml._runtime.threads import count_jobs
 from fastml.cluster._clusters import NO_CLUSTER
 from fastml.cluster.density import Clustering, Density
 from fastml.cluster.graph import (

@@ -12,8 +12,8 @@ from fastml._neighbors.points import is_dense
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
 from fastml._runtime.checks import check_int, check_positive
 from fastml._runtime.inputs import as_matrix, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
+from fastml._runtime.threads import count_jobs
 from fastml.cluster.dbscan import find_clusters
 from fastml.cluster.density import Density
 from fastml.cluster.graph import lacks_diagonal

@@ -15,8 +15,8 @@ from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice, check_flag, check_float, check_int
 from fastml._runtime.estimator import Estimator
 from fastml._runtime.inputs import as_random, as_rows, as_weights, float_type, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
+from fastml._runtime.threads import count_jobs
 from fastml.cluster.lloyd import Problem, Solution, inertia_of, run_lloyd
 from fastml.cluster.seeding import random_seeds, require_enough, spread_seeds
 

@@ -15,8 +15,8 @@ from fastml._runtime.arrays import Doubles, Matrix, require_finite
 from fastml._runtime.checks import check_choice, check_flag, check_float, check_int, check_positive
 from fastml._runtime.estimator import Estimator
 from fastml._runtime.inputs import as_matrix, as_random, as_rows, float_type, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
+from fastml._runtime.threads import count_jobs
 from fastml.cluster.eps import k_distances
 from fastml.cluster.modes import STOP_SHARE, Landscape, strongest
 

@@ -11,10 +11,9 @@ from fastml._neighbors.points import is_dense, survey
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_int
 from fastml._runtime.inputs import as_matrix, as_random, as_weights, float_type, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.progress import Progress
-from fastml._runtime.threads import run_spans
+from fastml._runtime.threads import count_jobs, run_spans
 from fastml.cluster._seeding import PrunedSeeder, Seeder
 
 MAX_TRIALS = 10_000

@@ -12,8 +12,8 @@ from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.blas import one_blas_thread
 from fastml._runtime.estimator import Estimator
 from fastml._runtime.inputs import as_matrix, float_type
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.pool import keeping_threads
+from fastml._runtime.threads import count_jobs
 from fastml.decomposition.solver import projected
 
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles, require_finite
 from fastml._runtime.checks import check_int, check_positive
 from fastml._runtime.inputs import as_matrix, parameters
-from fastml._runtime.threads import count_jobs
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
+from fastml._runtime.threads import count_jobs
 from fastml.decomposition.base import solving
 from fastml.decomposition.counts import count_for_share
 from fastml.decomposition.pictures import pixels_of, read_picture

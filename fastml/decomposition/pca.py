@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_choice, check_flag, check_int
 from fastml._runtime.inputs import float_type, parameters
-from fastml._runtime.threads import count_jobs
-from fastml._runtime.threads import spans
+from fastml._runtime.threads import count_jobs, spans
 from fastml.decomposition.base import Projection, solving
 from fastml.decomposition.counts import count_for_share, likeliest_count
 from fastml.decomposition.gram import root_of

@@ -1,7 +1,7 @@
 """Stochastic gradient descent on a grid of blocks, in an order that no thread count changes.
 
-Blocks are begun in a given order. Each waits for the earlier ones that share its users or its items,
-so the result is that of one thread.
+Blocks are begun in a given order. Each waits for the earlier ones that share its users or its
+items, so the result is that of one thread.
 """
 
 cimport cython

@@ -72,7 +72,8 @@ cdef class Comparer:
     def __cinit__(self, scan):
         cdef View columns = View(scan.queries if scan.columns is None else scan.columns)
         self.queries, self.columns = View(scan.queries), None if scan.columns is None else columns
-        self.picked, self.barred_starts, self.barred = scan.picked, scan.barred.starts, scan.barred.columns
+        self.picked = scan.picked
+        self.barred_starts, self.barred = scan.barred.starts, scan.barred.columns
         self.query_scales, self.scales = scan.query_scales, scan.scales
         self.n_rows, rule = scan.n_rows, scan.rule
         tally, self.size = TALLIES[rule.tally]

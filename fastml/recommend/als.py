@@ -29,8 +29,9 @@ class ImplicitALS(FactorModel):
     """Fits p . q to 1 for what a user has, and to 0 for all else (Hu, Koren and Volinsky, 2008).
 
     It minimises the sum over all pairs of confidence * error^2, plus regularization * the squares
-    of the factors. Confidence is 1 for a pair without a value, and otherwise 1 + alpha * f(|value|).
-    A negative value is a dislike, and is fitted to 0. It ranks, and predicts no ratings.
+    of the factors. Confidence is 1 for a pair without a value, and otherwise 1 + alpha *
+    f(|value|). A negative value is a dislike, and is fitted to 0. It ranks, and predicts no
+    ratings.
 
     Parameters
     ----------
@@ -86,7 +87,10 @@ class ImplicitALS(FactorModel):
             return self.regularization
         ratings = self._ratings
         noise = sum(math.sqrt(len(ratings) / size) for size in (ratings.n_users, ratings.n_items))
-        sizes = (np.abs(self._weights(ratings.values[b])).sum(dtype=float) for b in row_batches(ratings.values))
+        sizes = (
+            np.abs(self._weights(ratings.values[b])).sum(dtype=float)
+            for b in row_batches(ratings.values)
+        )
         return NOISE_SHARE * noise * (1 + float(sum(sizes)) / len(ratings))
 
     @cached_property
@@ -126,13 +130,18 @@ class ImplicitALS(FactorModel):
         users, items = (padded_zeros(len(side), self.n_factors) for side in (by_user, by_item))
         items[:] = np.random.default_rng(self.random_state).standard_normal(items.shape, np.float32)
         items *= START
-        with Progress("factors", self.n_iterations, "iterations") as progress, np.errstate(all="ignore"):
+        with (
+            Progress("factors", self.n_iterations, "iterations") as progress,
+            np.errstate(all="ignore"),
+        ):
             for _ in range(self.n_iterations):
                 self._solve(users, items, by_user)
                 self._solve(items, users, by_item)
                 progress.advance(1)
         if not (np.isfinite(users).all() and np.isfinite(items).all()):
-            raise FloatingPointError("the confidences overflow; lower alpha, or pass confidence='log'")
+            raise FloatingPointError(
+                "the confidences overflow; lower alpha, or pass confidence='log'"
+            )
         self._keep(users, items)
 
     @cached_property
@@ -140,6 +149,9 @@ class ImplicitALS(FactorModel):
         return self._gram(self._factors.items)
 
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
-        rows, weights = self._factors.items[history.columns].astype(float), self._weights(history.values)
+        rows, weights = (
+            self._factors.items[history.columns].astype(float),
+            self._weights(history.values),
+        )
         system = self._item_gram + (rows.T * np.abs(weights)) @ rows
         return np.linalg.solve(system, np.where(weights > 0, 1 + weights, 0) @ rows), 0

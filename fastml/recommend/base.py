@@ -182,7 +182,7 @@ class Recommender(Persistent):
         """Fill short lists with popular items, which score their number of users or else 0."""
         if lists.items.size and lists.items[:, -1].min() < 0:
             order = self._popular[is_allowed[self._popular]]
-            scores = self._item_counts[order] * float(counts)
+            scores = self._item_counts[order].astype(float) * counts
             marks = np.zeros(len(is_allowed), np.int64)
             fill_lists(order, scores, skipped.starts, skipped.columns, marks, *lists)
         return lists
@@ -246,13 +246,15 @@ class Recommender(Persistent):
         if unknown == "skip":
             column, codes = column[codes >= 0], codes[codes >= 0]
         seen = bool(check_flag("exclude_seen", exclude_seen))
-        return self._table(column, self._lists_by_code(codes, n, self._allowed(items, exclude), seen))
+        return self._table(
+            column, self._lists_by_code(codes, n, self._allowed(items, exclude), seen)
+        )
 
     def _history(self, given: Any) -> Sparse:
         """Return a new user's ratings of known items, as one row."""
         self._require_fitted()
         ids, policy = self._ratings._items, "last"
-        if isinstance(given, Mapping) or hasattr(given, "index") and hasattr(given, "keys"):
+        if isinstance(given, Mapping) or (hasattr(given, "index") and hasattr(given, "keys")):
             pairs = list(given.items())
             items = ids.find(as_column([item for item, _ in pairs], "items"))
             values = as_values([value for _, value in pairs], "the ratings")
@@ -330,7 +332,10 @@ class Recommender(Persistent):
         plain = {name: value for name, value in vars(self).items() if name not in own}
         if "_fitted_with" not in vars(self):
             return plain, None
-        return plain | {"_ratings": self.ratings_, "_fitted_with": self._fitted_with}, self._arrays()
+        return plain | {
+            "_ratings": self.ratings_,
+            "_fitted_with": self._fitted_with,
+        }, self._arrays()
 
     def __setstate__(self, pickled: Any) -> None:
         vars(self).update(pickled[0])
@@ -342,6 +347,7 @@ def require_ratings(given: Any, call: str) -> None:
     """Raise for anything but a `Ratings`."""
     if not isinstance(given, Ratings):
         raise TypeError(
-            f"{call} takes Ratings, not {type(given).__name__}; make them with Ratings(users, items, "
+            f"{call} takes Ratings, not {type(given).__name__}; make them with Ratings(users, "
+            "items, "
             "values), Ratings.from_frame, Ratings.from_matrix or Ratings.read"
         )

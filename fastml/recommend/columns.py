@@ -1,6 +1,8 @@
 """Checks a column of ratings or of times."""
 
 import datetime
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml.recommend.ids import as_column, is_missing
 
+NUMBERS = float | int | Real | Decimal | np.bool_
 MAX_VALUE = 1e15  # beside it, the square of 1 is still a normal float32
 # A Unix time below each limit is in that unit. Each reaches from 1973 to beyond the year 5000.
 UNIX_UNITS = {1e11: 1, 1e14: 1e3, 1e17: 1e6, np.inf: 1e9}
@@ -23,15 +26,17 @@ def as_values(given: Any, name: str = "values") -> Doubles:
         for row, value in enumerate(listed):
             if is_missing(value):
                 listed[row] = np.nan
-            elif not hasattr(value, "__float__"):
+            elif not isinstance(value, NUMBERS):
                 raise ValueError(f"{name} must be numbers, and row {row} has {value!r:.60}")
         column = np.array(listed, float)
     if column.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be numbers, not {column.dtype}")
     values = np.ascontiguousarray(column, float)
     if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > MAX_VALUE:
-        row = np.argmax(np.abs(values) > MAX_VALUE)
-        raise ValueError(f"{name} must be within {MAX_VALUE:g} of 0, and row {row} has {values[row]}")
+        row = int(np.argmax(np.abs(values) > MAX_VALUE))
+        raise ValueError(
+            f"{name} must be within {MAX_VALUE:g} of 0, and row {row} has {values[row]}"
+        )
     return values
 
 
@@ -51,7 +56,7 @@ def as_times(given: Any) -> NDArray[Any]:
     if column.dtype.kind in "iufM":
         return column
     listed = column.tolist()
-    if all(is_missing(value) or hasattr(value, "__float__") for value in listed):
+    if all(is_missing(value) or isinstance(value, NUMBERS) for value in listed):
         return np.array([np.nan if is_missing(value) else value for value in listed], float)
     times = np.full(len(listed), "NaT", "M8[us]")
     for row, value in enumerate(listed):
@@ -69,7 +74,7 @@ def _per_second(unix_time: float) -> float:
 
 
 def is_from(times: NDArray[Any], at: Any) -> NDArray[np.bool_]:
-    """Tell which times are `at` or later. Beside dates, numbers are Unix times in any usual unit."""
+    """Tell which times are `at` or later. Beside dates, numbers are Unix times."""
     try:
         (moment,) = as_times([at])
     except ValueError:

@@ -64,13 +64,15 @@ class Descent:
         self._grid = Grid(n, ratings.starts.searchsorted(shares))
         own = ratings.starts, ratings.columns, ratings.values, *standard, self.item_rows, bands
         run_tasks(lambda band: self._grid.fill(band, *own), range(n_bands), n_threads)
-        self.users, self.items = (padded_zeros(size, n_factors) for size in (len(ratings), len(items)))
+        self._n_factors = n_factors
         self.user_extras, self.item_extras = _extras(ratings.counts), _extras(item_counts[items])
 
     def start(self, level: float) -> None:
         """Make the factors small and random, but for a first whose products are `level`."""
+        self.users = padded_zeros(len(self.user_extras), self._n_factors)
+        self.items = padded_zeros(len(self.item_extras), self._n_factors)
+        width = START * math.sqrt(12 / self._n_factors)
         for rows in self.users, self.items:
-            width = START * math.sqrt(12 / rows.shape[1])
             for batch in row_batches(rows):
                 rows[batch] = (self._random.random(rows[batch].shape, np.float32) - 0.5) * width
         self.users[:, 0] += math.sqrt(abs(level))

@@ -43,22 +43,24 @@ class Evaluation:
     def __getitem__(self, name: str) -> float | None:
         return self.to_dict()[name]
 
-    def __repr__(self) -> str:
+    def table(self) -> str:
+        """Return the figures as text, beside the baseline's."""
         sides = [self, self.popularity] if self.popularity else [self]
         rows = [["", *(side.model for side in sides)]]
         for name, label in LABELS.items():
             if self[name] is not None:
                 rows.append([label.format(self.n), *(f"{side[name]:.4f}" for side in sides)])
-        lines = [row[0].ljust(14) + "".join(cell.rjust(19) for cell in row[1:]) for row in rows]
-        if self.popularity and self.recall < self.popularity.recall:
-            lines.append(f"{self.model} ranks worse than the best-sellers here.")
-            if self.model not in ("ImplicitALS", "ItemKNN"):
-                lines[-1] += " For top lists, try ImplicitALS or ItemKNN."
-        return "\n".join(lines)
+        return "\n".join(row[0].ljust(14) + "".join(c.rjust(19) for c in row[1:]) for row in rows)
+
+    def __repr__(self) -> str:
+        if not self.popularity or self.recall >= self.popularity.recall:
+            return self.table()
+        others = " or ".join(name for name in ("ImplicitALS", "ItemKNN") if name != self.model)
+        return f"{self.table()}\nThese lists are worse than the best-sellers; try {others}."
 
 
 def _keys(rows: Codes, items: np.ndarray, n_items: int) -> np.ndarray:
-    return rows.astype(np.int64) * n_items + items
+    return np.asarray(rows.astype(np.int64) * n_items + items)
 
 
 def _is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
@@ -99,7 +101,11 @@ def evaluate(
     if not isinstance(model, Recommender):
         raise TypeError(f"evaluate takes a recommender, not {type(model).__name__}")
     require_ratings(test, "evaluate")
-    train, n, seen = model.ratings_, check_int("n", n, 1), bool(check_flag("exclude_seen", exclude_seen))
+    train, n, seen = (
+        model.ratings_,
+        check_int("n", n, 1),
+        bool(check_flag("exclude_seen", exclude_seen)),
+    )
     users, items = train._codes_of(test)
     is_wanted = np.ones(len(test), bool)
     if min_rating is not None:

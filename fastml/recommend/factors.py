@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from fastml._neighbors._inner import Catalog
 from fastml._neighbors.cosine import nearest, unit
 from fastml._neighbors.inner import highest_products
-from fastml._runtime.arrays import Doubles, Floats, as_padded, padded_zeros, read_only, require_memory, row_bytes
+from fastml._runtime.arrays import (
+    Doubles,
+    Floats,
+    as_padded,
+    padded_zeros,
+    read_only,
+    require_memory,
+    row_bytes,
+)
 from fastml._runtime.model_file import State
 from fastml._runtime.threads import run_spans
 from fastml.recommend._factors import multiply_pairs
@@ -64,7 +72,13 @@ class FactorModel(Recommender):
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         users, items, (mean, user_biases, item_biases) = self._factors
-        return dict(zip(ARRAYS, [users, items, np.array([mean], float), user_biases, item_biases], strict=True))
+        return dict(
+            zip(
+                ARRAYS,
+                [users, items, np.array([mean], float), user_biases, item_biases],
+                strict=True,
+            )
+        )
 
     def _adopt(self, state: State) -> None:
         n_users, n_items = self._ratings.n_users, self._ratings.n_items
@@ -100,7 +114,9 @@ class FactorModel(Recommender):
 
     @cached_property
     def _item_rows(self) -> Floats:
-        return self._extended(self._factors.items, self._factors.baseline.items / (self._balance or 1))
+        return self._extended(
+            self._factors.items, self._factors.baseline.items / (self._balance or 1)
+        )
 
     @cached_property
     def _catalog(self) -> Catalog:

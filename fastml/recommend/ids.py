@@ -56,12 +56,16 @@ def _number_range(column: NDArray[Any], n_threads: int) -> Numbered | None:
     low, high = int(column.min()), int(column.max())
     if high - low > min(4 * len(column), MAX_IDS) or high >= 2**63:
         return None
-    whole = np.ascontiguousarray(column, np.int32 if column.dtype == np.int32 else np.int64)
+    whole: NDArray[Any] = np.ascontiguousarray(
+        column, np.int32 if column.dtype == np.int32 else np.int64
+    )
     table, codes = np.zeros(high - low + 1, np.int32), np.empty(len(column), np.int32)
     run_spans(lambda a, b: _ids.mark_present(whole[a:b], low, table), len(whole), 0.5, n_threads)
     present = np.flatnonzero(table)
     table[present] = np.arange(len(present))
-    run_spans(lambda a, b: _ids.look_up(whole[a:b], low, table, codes[a:b]), len(whole), 1, n_threads)
+    run_spans(
+        lambda a, b: _ids.look_up(whole[a:b], low, table, codes[a:b]), len(whole), 1, n_threads
+    )
     return Numbered((present + low).astype(column.dtype), codes)
 
 
@@ -130,7 +134,7 @@ def _family(kind: type) -> str:
 
 
 def _keys(values: NDArray[Any]) -> list[Any]:
-    return list(values) if values.dtype.kind in "Mm" else values.tolist()  # type: ignore[no-any-return]
+    return list(values) if values.dtype.kind in "Mm" else values.tolist()
 
 
 class Ids:
@@ -183,7 +187,8 @@ class Ids:
         for kind, key in unknown.items():
             if _family(kind) not in self._families:
                 raise TypeError(
-                    f"the {self.role} id {key!r:.60} is of type {kind.__name__}, and the known ones "
+                    f"the {self.role} id {key!r:.60} is of type {kind.__name__}, and the "
+                    "known ones "
                     f"are {' or '.join(sorted(self._families))}, such as {next(iter(known))!r:.60}"
                 )
         return codes[places]

@@ -97,8 +97,8 @@ class UserKNN(Neighbourhood):
 class ItemKNN(Neighbourhood):
     """Predicts from the most similar items that the user has rated (Sarwar et al., 2001).
 
-    It has `UserKNN`'s parameters, and one more. Each item's neighbours are found by `fit`, and saved
-    with the model.
+    It has `UserKNN`'s parameters, and one more. Each item's neighbours are found by `fit`, and
+    saved with the model.
 
     Parameters
     ----------
@@ -158,7 +158,9 @@ class ItemKNN(Neighbourhood):
         return nearest.sums(nearest.values * (nearest.columns == item))
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        return self._nearest.arrays("nearest") | (self._stored.arrays("all") if self._stored else {})
+        return self._nearest.arrays("nearest") | (
+            self._stored.arrays("all") if self._stored else {}
+        )
 
     def _adopt(self, state: State) -> None:
         def restored(name: str) -> Sparse:

@@ -194,7 +194,9 @@ class LatentFactorModel(FactorModel):
         return self._own().baseline.mean
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        return super()._arrays() | {name: np.array(getattr(self, name), float) for name in self._fitted[1:]}
+        return super()._arrays() | {
+            name: np.array(getattr(self, name), float) for name in self._fitted[1:]
+        }
 
     def _adopt(self, state: State) -> None:
         super()._adopt(state)

@@ -76,7 +76,7 @@ class Recommendations:
         return lists
 
     def write(self, path: PathLike) -> None:
-        """Write a CSV file, or TSV or Parquet if the name ends so. This needs the `tables` extra."""
+        """Write CSV, or TSV or Parquet if the name ends so. This needs the `tables` extra."""
         from fastml._tables.writing import write_table
 
         write_table(path, vars(self))

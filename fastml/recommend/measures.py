@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles, Floats
 from fastml._runtime.checks import check_choice

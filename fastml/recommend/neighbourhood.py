@@ -42,7 +42,7 @@ class Explanation(NamedTuple):
 
 @dataclass(eq=False)
 class Neighbourhood(Recommender):
-    """The rows that are compared are users or items, as `_role` says; the columns are the others."""
+    """The rows to compare are users or items, as `_role` says. The columns are the others."""
 
     similarity: str | None = None
     k: int | None = 40
@@ -133,7 +133,9 @@ class Neighbourhood(Recommender):
     def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan | None, Sparse]:
         """Return a new user's scan, if users are compared, and the voters."""
 
-    def _vote(self, users: Codes, items: Codes, history: Sparse | None = None) -> tuple[Doubles, Codes]:
+    def _vote(
+        self, users: Codes, items: Codes, history: Sparse | None = None
+    ) -> tuple[Doubles, Codes]:
         """Return ratings and their numbers of neighbours. With a `history`, user 0 is that one."""
         norm = self._norm if history is None else self._norm.for_users(history)
         scan, voters = (None, self._voters) if history is None else self._polled(history, norm)
@@ -181,8 +183,8 @@ class Neighbourhood(Recommender):
             skipped = request.skipped.take(np.arange(part.start, part.stop, dtype=np.int32))
             is_open = np.tile(request.is_allowed, (len(skipped), 1))
             is_open[skipped.row_numbers(), skipped.columns] = False
-            rows, items = np.nonzero(is_open)
-            ratings, counts = self._vote(codes[part][rows], items.astype(np.int32), history)
+            rows, items = (side.astype(np.int32) for side in np.nonzero(is_open))
+            ratings, counts = self._vote(codes[part][rows], items, history)
             starts = starts_of(np.bincount(rows[counts > 0], minlength=len(skipped)))
             rated = Sparse(starts, items[counts > 0], ratings[counts > 0] - self._mean, 0)
             lists.items[part], scores = Lists.best_of(rated, request.n)

@@ -27,7 +27,7 @@ def _moments(kind: str | None, rows: Sparse, mean: float, unit: float) -> tuple[
 
 @dataclass(frozen=True)
 class Norm:
-    """A rating is its baseline plus a deviation times the spread of its row: its user or its item."""
+    """A rating is its baseline plus a deviation times the spread of its user or item."""
 
     kind: str | None
     role: str
@@ -64,7 +64,7 @@ class Norm:
     def ratings(
         self, users: Codes, items: Codes, deviations: Doubles, counts: NDArray[np.bool_]
     ) -> Doubles:
-        """Undo `deviations` where one `counts`. Without a baseline, an unknown side gives the mean."""
+        """Undo the `deviations` that count. Without a baseline, an unknown side gives the mean."""
         spreads = self.spreads[users if self.role == "user" else items]
         ratings = self.baseline.estimate(users, items) + np.where(counts, deviations * spreads, 0)
         is_known = (self.kind == "baseline") | ((users >= 0) & (items >= 0))

@@ -33,7 +33,8 @@ def _tagged(value: Any) -> Any:
         if isinstance(value, kind):
             return {tag: write(value)}
     raise ValueError(
-        f"the id {value!r:.60} is a {type(value).__name__}, and a model file holds no code; use pickle"
+        f"the id {value!r:.60} is a {type(value).__name__}, and a model file holds no code; "
+        "use pickle"
     )
 
 
@@ -59,4 +60,4 @@ def unpack(state: State, name: str) -> NDArray[Any]:
         return np.fromiter(json.loads(data.tobytes(), object_hook=_untagged), object)
     if np.dtype(kind).kind not in "biufcSUMm":
         raise ValueError(f"its {name} have the type {kind}")
-    return data.view(kind)
+    return data.view(np.dtype(str(kind)))

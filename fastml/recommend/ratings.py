@@ -107,8 +107,8 @@ class Ratings(Persistent):
         """Take the rows of a pandas, Polars or Arrow table.
 
         Each column is given by name or by position from 0, or is found by its name, such as
-        `userId` or `quantity`. `rating=False` and `time=False` ignore such a column. By default, the
-        repeats of a quantity are summed.
+        `userId` or `quantity`. `rating=False` and `time=False` ignore such a column. By default,
+        the repeats of a quantity are summed.
         """
         from fastml.recommend.frames import frame_columns
 
@@ -209,7 +209,7 @@ class Ratings(Persistent):
         return pandas.DataFrame(columns | ({} if self._times is None else {"time": self._times}))
 
     def to_sparse(self) -> Any:
-        """Return a SciPy `csr_array`, whose rows are `user_ids` and whose columns are `item_ids`."""
+        """Return a SciPy `csr_array`, with the rows `user_ids` and the columns `item_ids`."""
         return self._by_user.to_scipy().copy()
 
     def _codes_of(self, other: "Ratings") -> tuple[Codes, Codes]:
@@ -268,7 +268,9 @@ class Ratings(Persistent):
         by_turn = np.argsort(self._turns)
         order = by_turn[np.argsort(self._times[by_turn], kind="stable")].astype(np.uint32)
         shape = self.n_users, 1
-        order = Sparse.grouped(events.users[order], rows.columns, order, shape, count_threads()).values
+        order = Sparse.grouped(
+            events.users[order], rows.columns, order, shape, count_threads()
+        ).values
         is_test = np.zeros(len(self), bool)
         ends = rows.starts[1:][rows.counts > last]
         if len(ends):
@@ -296,7 +298,9 @@ class Ratings(Persistent):
         state, events = self._matrix_state(), self._unmerged
         state.parameters.update(n_blank=self.n_blank, n_repeats=self.n_repeats)
         if events:
-            state.arrays.update(row_users=events.users, row_items=events.items, row_values=events.values)
+            state.arrays.update(
+                row_users=events.users, row_items=events.items, row_values=events.values
+            )
         times, turns = (events.times, events.turns) if events else (self._times, self._turns)
         if times is not None and turns is not None:
             pack(state, "times", times)
@@ -304,8 +308,12 @@ class Ratings(Persistent):
         return state
 
     def _restore(self, state: State) -> None:
-        self._users, self._items = (Ids(role, unpack(state, f"{role}s")) for role in ("user", "item"))
-        self._by_user = rows = Sparse.restored(state, "ratings", np.float64, self.n_users, self.n_items)
+        self._users, self._items = (
+            Ids(role, unpack(state, f"{role}s")) for role in ("user", "item")
+        )
+        self._by_user = rows = Sparse.restored(
+            state, "ratings", np.float64, self.n_users, self.n_items
+        )
         self._policy = check_choice("duplicates", state.parameters["duplicates"], POLICIES)
         is_rising = np.append(True, rows.columns[1:] > rows.columns[:-1])
         is_rising[rows.starts[:-1]] = True
@@ -315,14 +323,28 @@ class Ratings(Persistent):
         if "times" in state.arrays:
             self._times = unpack(state, "times")
             n = len(self._times)
-            self._turns = state.array("turns", np.uint32, n if "row_users" in state.arrays else len(self))
+            self._turns = state.array(
+                "turns", np.uint32, n if "row_users" in state.arrays else len(self)
+            )
             if "row_users" in state.arrays:
-                users, items = (state.array(f"row_{side}", np.int32, n) for side in ("users", "items"))
-                if (users.view("u4") >= self.n_users).any() or (items.view("u4") >= self.n_items).any():
+                users, items = (
+                    state.array(f"row_{side}", np.int32, n) for side in ("users", "items")
+                )
+                if (users.view("u4") >= self.n_users).any() or (
+                    items.view("u4") >= self.n_items
+                ).any():
                     raise ValueError("its rows point outside the ratings")
-                own = users, items, state.array("row_values", np.float64, n), self._times, self._turns
+                own = (
+                    users,
+                    items,
+                    state.array("row_values", np.float64, n),
+                    self._times,
+                    self._turns,
+                )
                 self._hold(Events(self._users, self._items, *own), self._policy)
-        self.n_blank, self.n_repeats = (state.parameters.get(n, 0) for n in ("n_blank", "n_repeats"))
+        self.n_blank, self.n_repeats = (
+            state.parameters.get(n, 0) for n in ("n_blank", "n_repeats")
+        )
 
     def __getstate__(self) -> Any:
         return vars(self)  # which also holds ids that a model file cannot

@@ -68,7 +68,7 @@ class Scan:
     def _costs(self) -> Doubles:
         """Each query's nanoseconds."""
         if self.columns is None:
-            return self.queries.counts[self.picked] * 2.0
+            return np.asarray(2 * self.queries.counts[self.picked], float)
         met = self.queries.take(self.picked).picked_sums(self.columns.counts)
         each = 0.4 + TALLIES[self.rule.tally][1] / 32
         return (met + np.minimum(8 * met, self.n_rows)) * each + 100

@@ -51,7 +51,12 @@ class Sparse:
 
     @classmethod
     def grouped(
-        cls, rows: Codes, columns: Codes, values: NDArray[Any], shape: tuple[int, int], n_threads: int
+        cls,
+        rows: Codes,
+        columns: Codes,
+        values: NDArray[Any],
+        shape: tuple[int, int],
+        n_threads: int,
     ) -> Self:
         """Sort entries by row, and keep their order within it."""
         n_parts = max(1, min(n_threads, len(rows) // max(MIN_PART, shape[0])))
@@ -73,7 +78,9 @@ class Sparse:
     @classmethod
     def empty(cls, n_rows: int, n_columns: int) -> Self:
         """Return rows without entries."""
-        return cls(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, "f"), n_columns)
+        return cls(
+            np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, "f"), n_columns
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -93,7 +100,12 @@ class Sparse:
         """Return each entry's row."""
         rows = np.empty(len(self.columns), np.int32)
         cost = len(rows) / max(1, len(self))
-        run_spans(lambda a, b: _sparse.fill_row_numbers(self.starts, a, b, rows), len(self), cost, n_threads)
+        run_spans(
+            lambda a, b: _sparse.fill_row_numbers(self.starts, a, b, rows),
+            len(self),
+            cost,
+            n_threads,
+        )
         return rows
 
     def holding(self, values: NDArray[Any]) -> Self:
@@ -103,7 +115,9 @@ class Sparse:
     def transposed(self, n_threads: int) -> Self:
         """Return the columns as rows, each in order."""
         shape = self.n_columns, len(self)
-        return self.grouped(self.columns, self.row_numbers(n_threads), self.values, shape, n_threads)
+        return self.grouped(
+            self.columns, self.row_numbers(n_threads), self.values, shape, n_threads
+        )
 
     def at(self, columns: Codes) -> Doubles:
         """Return the values of a single row in some columns, and 0 where it has none."""
@@ -149,7 +163,10 @@ class Sparse:
         starts = state.array(f"{name}.starts", np.int64, shape[0] + 1)
         columns = state.array(f"{name}.columns", np.int32, int(starts[-1]))
         rows = cls(starts, columns, state.array(f"{name}.values", dtype, len(columns)), shape[1])
-        is_sound = starts[0] == 0 <= starts.min() and 0 <= rows.counts.min() <= rows.counts.max() <= shape[1]
+        is_sound = (
+            starts[0] == 0 <= starts.min()
+            and 0 <= rows.counts.min() <= rows.counts.max() <= shape[1]
+        )
         if not (is_sound and 0 <= columns.min(initial=0) <= columns.max(initial=0) < shape[1]):
             raise ValueError(f"its {name} point outside the model")
         return rows

@@ -1,7 +1,6 @@
 """Recommends from the truncated SVD of the ratings."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -85,10 +84,13 @@ class SVDRecommender(FactorModel):
         baseline = Baseline.of(rows, self._by_item, self._mean) if self.predicts_ratings else None
         matrix = rows.holding(self._entries(rows, baseline)).to_scipy()
         left, values, right = truncated_svd(matrix, k, n_jobs=self.n_jobs)
-        k = max(1, np.count_nonzero(values > MIN_SHARE * values[0]))
+        k = max(1, int(np.count_nonzero(values > MIN_SHARE * values[0])))
         self._singular_values = values[:k]
-        factors = (np.array(side, np.float32, order="C") for side in (left[:, :k], right[:k].T * values[:k]))
-        self._keep(*factors, baseline)
+        users, items = (
+            np.array(side, np.float32, order="C")
+            for side in (left[:, :k], right[:k].T * values[:k])
+        )
+        self._keep(users, items, baseline)
 
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
         baseline = self._factors.baseline.for_users(history) if self.predicts_ratings else None
@@ -101,4 +103,6 @@ class SVDRecommender(FactorModel):
 
     def _adopt(self, state: State) -> None:
         super()._adopt(state)
-        self._singular_values = state.array("singular_values", np.float64, self._factors.users.shape[1])
+        self._singular_values = state.array(
+            "singular_values", np.float64, self._factors.users.shape[1]
+        )
