@@ -21,21 +21,31 @@ FASTML_INLINE void with_layout(int tally, F f) {
 template <typename Start>
 FASTML_INLINE void for_pairs(const Comparison& how, const int32_t* columns, const float* values,
                              int64_t count, Start start) {
-  constexpr int kAhead = 2, kLines = 4, kRun = 4;
+  constexpr int kLinesAhead = 24;
+  const int32_t* rows = how.rows;
+  const float* theirs = how.values;
+  // The runs are too short for the processor to fetch ahead by itself.
+  int64_t next = 0, ahead = 0, ahead_stop = 0;
+  const auto fetch_line = [&]() FASTML_LAMBDA {
+    if (ahead >= ahead_stop && next < count) {
+      __builtin_prefetch(how.starts + columns[min(next + 4, count - 1)]);
+      ahead = how.starts[columns[next]], ahead_stop = how.starts[columns[next] + 1], ++next;
+    }
+    __builtin_prefetch(rows + min(ahead, ahead_stop));
+    __builtin_prefetch(theirs + min(ahead, ahead_stop));
+    ahead += kLineFloats;
+  };
+  for (int line = 0; line < kLinesAhead; ++line) fetch_line();
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t later = how.starts[columns[min(i + kAhead, count - 1)]];
-    __builtin_prefetch(how.starts + columns[min(i + 3 * kAhead, count - 1)]);
-    unroll<kLines>([&](auto line) FASTML_LAMBDA {
-      __builtin_prefetch(how.rows + later + line * kLineFloats);
-      __builtin_prefetch(how.values + later + line * kLineFloats);
-    });
     const auto add = start(values[i]);
     int64_t place = how.starts[columns[i]];
     const int64_t stop = how.starts[columns[i] + 1];
-    for (; place + kRun <= stop; place += kRun) {
-      unroll<kRun>([&](auto j) FASTML_LAMBDA { add(how.rows[place + j], how.values[place + j]); });
+    for (; place + kLineFloats <= stop; place += kLineFloats) {
+      fetch_line();
+      unroll<kLineFloats>([&](auto j) FASTML_LAMBDA { add(rows[place + j], theirs[place + j]); });
     }
-    for (; place < stop; ++place) add(how.rows[place], how.values[place]);
+    if (place < stop) fetch_line();
+    for (; place < stop; ++place) add(rows[place], theirs[place]);
   }
 }
 

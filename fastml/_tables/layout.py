@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 DELIMITERS = ("\t", "::", ";", "|", ",")  # the first wins a tie
 SPACES = " "  # stands for any run of spaces and tabs
-MAX_TITLE_ROWS = 30
+MAX_TITLE_ROWS, MAX_FULL_TITLE_ROWS = 30, 2
 NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/TZ+\-eE ]*")  # numbers, dates and times
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?")
 STAND_IN = "\x1f"  # for a delimiter of several characters, which `csv` cannot take
@@ -89,6 +89,8 @@ def _find_delimiter(lines: list[str]) -> str:
 
 def _is_header(row: Row, below: list[Record]) -> bool:
     """Tell whether a row has words above a column of numbers."""
+    if row[0] and any(map(is_numeric, row)):
+        return False
     for column, cell in enumerate(row):
         under = [own.cells[column] for own in below if column < len(own.cells)]
         under = [cell for cell in under if not is_blank(cell)]
@@ -118,7 +120,9 @@ def find_layout(
     if not (rows := list(records(lines, delimiter))):
         raise ValueError("it is empty")
     width = _usual_width(rows)
-    known = (i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if is_known(row.cells))
+    full = [i for i, row in enumerate(rows) if sum(map(bool, row.cells)) == width]
+    reach = min([MAX_TITLE_ROWS, *full[MAX_FULL_TITLE_ROWS + 1 :]])
+    known = (i for i, row in enumerate(rows[:reach]) if is_known(row.cells))
     first = None if header is False else next(known, None)
     if first is None:
         first = _first_row(rows, width)

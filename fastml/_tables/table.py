@@ -18,6 +18,9 @@ POINT, COMMA = (
     rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
     for mark, group in (".,", ",.")
 )
+WIDE = "".join(chr(ord(own) + 0xFEE0) for own in "0123456789.-+") + "\u2212"
+ROUNDED_ID = r"\d([.,]\d+)?E\+\d\d"  # what a spreadsheet makes of a long one
+SERIAL_DAYS, SERIAL_START = (20_000, 80_000), np.datetime64("1899-12-30", "us")  # 1954 to 2119
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 YEARS, MONTHS = ("%y", "%Y"), ("%b", "%B")
 DAY_FIRST, MONTH_FIRST = ([f"{start} {year}" for year in YEARS] for start in ("%d %m", "%m %d"))
@@ -81,6 +84,9 @@ class Table:
         ids = [id for id, _ in run("SELECT DISTINCT id, code FROM known ORDER BY code").fetchall()]
         if ids[-1] is None or ids[-1] != ids[-1]:
             self._refuse(column, f"{value} IS NULL OR ({value})::VARCHAR = 'nan'", "it has no id")
+        if is_text and run(f"FROM known WHERE regexp_full_match(id, '{ROUNDED_ID}')").fetchone():
+            fault = "{} is an id that a spreadsheet has rounded; export the column as text"
+            self._refuse(column, f"regexp_full_match({value}, '{ROUNDED_ID}')", fault)
         found = run(
             f"SELECT cells.rowid, code FROM cells JOIN known ON c{column} = cell"
         ).fetchnumpy()
@@ -93,7 +99,7 @@ class Table:
 
     def _number_text(self, column: int) -> str:
         """Return the SQL for a column's text, with numbers as DuckDB spells them."""
-        text = f"replace({trimmed(column)}, '\u2212', '-')"
+        text = f"translate({trimmed(column)}, '{WIDE}', '0123456789.-+-')"
         text = rf"regexp_replace({text}, '[ \xa0\x{{202f}}''](\d{{3}})\b', '\1', 'g')"
         is_point, is_comma = (f"regexp_full_match({text}, '{form}')" for form in (POINT, COMMA))
         is_unsure = f"{is_point} AND {is_comma} AND regexp_matches({text}, '[.,]')"
@@ -167,13 +173,19 @@ class Table:
         if kind.startswith(("DATE", "TIMESTAMP")):
             return np.ma.filled(self._array(f"c{column}::TIMESTAMP"), np.datetime64("NaT"))
         first = self._first(column, is_filled)
-        if kind == "VARCHAR" and first and not re.fullmatch(rf"\s*({POINT}|{COMMA})\s*", first[1]):
+        if (
+            kind == "VARCHAR"
+            and first
+            and not re.fullmatch(f"{POINT}|{COMMA}", re.sub(r"\s", "", first[1]))
+        ):
             value = self._dates(column)
             times = np.ma.filled(self._array(value), np.datetime64("NaT"))
             if np.isnat(times).any():
                 self._refuse(column, f"{value} IS NULL AND {is_filled}", "{} is not a date")
             return times
         numbers = self.numbers([column])[:, 0]
+        if SERIAL_DAYS[0] <= numbers.min() <= numbers.max() <= SERIAL_DAYS[1]:
+            return np.asarray(SERIAL_START + np.rint(numbers * 86_400).astype("m8[s]"))
         if 1900_01_01 <= numbers.min() <= numbers.max() <= 2100_12_31:
             days = self._array(f"try_strptime({trimmed(column)}, '%Y%m%d')")
             if not np.ma.is_masked(days):

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Number
@@ -15,6 +16,7 @@ from fastml.recommend import _ids
 from fastml.recommend.sparse import Codes
 
 MAX_IDS = 2**31 - 64
+DIGITS = re.compile(r"\d+(\.0)?")
 FAMILIES: dict[Any, str] = {
     str: "text",
     bytes: "bytes",
@@ -110,7 +112,7 @@ def _order(distinct: NDArray[Any]) -> NDArray[np.intp]:
     if distinct.dtype.kind not in "OUV":
         return np.argsort(distinct, kind="stable")
     keys = distinct.tolist()
-    if all(isinstance(key, str) and key.isdigit() for key in keys):
+    if all(isinstance(key, str) and DIGITS.fullmatch(key) for key in keys):
         keys = [(len(key), key) for key in keys]
     try:
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)

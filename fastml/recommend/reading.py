@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,13 @@ from fastml.recommend.roles import (
     chosen_columns,
     plain,
     roles_by_name,
+    tier,
 )
 
 # Amazon's 2018 files have no header, and the product comes before the reviewer.
 PRODUCT, REVIEWER = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]"), re.compile(r"A[0-9A-Z]{5,}")
+TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average", "合计", "总计", "平均")
+MAX_LONG_COLUMNS = 25  # a wider table with gaps is a grid, whatever its columns are called
 
 
 def _cells(table: Table, column: int) -> list[str]:
@@ -75,33 +79,44 @@ def _roles_by_place(table: Table, choices: Sequence[Choice]) -> Roles:
     return Roles(*(found[role] for role in ROLES), None)  # type: ignore[arg-type, call-arg]
 
 
+def _corner(names: Row) -> int | None:
+    """Return the column that would hold a grid's row labels."""
+    named = candidates("user", names) + candidates("item", names[:1])
+    return 0 if not plain(names[0]) or 0 in named else named[0] if len(named) == 1 else None
+
+
 def _is_grid(table: Table) -> bool:
-    """Tell whether the header lists items, or users, after a corner cell."""
+    """Tell whether the header lists items, or users, beside a corner cell."""
     names = table.names or []
-    if len(names) < 3 or (candidates("user", names) and candidates("item", names)):
+    if len(names) < 3 or (corner := _corner(names)) is None:
         return False
-    if candidates("rating", names[1:]) and len(names) < 8:
+    # Among many titles, one may be a word such as "Game".
+    has_roles = any(candidates(role, names, [corner]) for role in ROLES)
+    has_gaps = any(is_blank(cell) for row in table.sample for cell in row[: len(names)])
+    if has_roles and not (len(names) > MAX_LONG_COLUMNS and has_gaps):
         return False
-    has_corner = (
-        not plain(names[0]) or candidates("user", names[:1]) or candidates("item", names[:1])
+    labels, others = _cells(table, corner), set(range(len(names))) - {corner}
+    is_roomy = len(names) > 4 or has_gaps or not plain(names[corner])
+    is_numbers = 2 * sum(_are_numbers(table, i) or not _cells(table, i) for i in others) > len(
+        others
     )
-    firsts, body = _cells(table, 0), [cell for row in table.sample for cell in row[1 : len(names)]]
-    is_roomy = len(names) > 4 or any(map(is_blank, body)) or not plain(names[0])
-    return bool(has_corner and is_roomy and len(set(firsts)) == len(firsts))
+    return is_roomy and is_numbers and len(set(labels)) == len(labels)
 
 
 def _read_grid(table: Table) -> tuple[Any, ...]:
-    columns = [
-        i
-        for i in range(1, len(table.types))
-        if not table.names or table.names[i] or _cells(table, i)
-    ]
-    labels = as_column([table.names[i] if table.names else str(i - 1) for i in columns], "items")
+    names = table.names or [str(i - 1) for i in range(len(table.types))]
+    corner = _corner(names) or 0
+    columns = [i for i, name in enumerate(names) if i != corner and (name or _cells(table, i))]
+    labels = as_column([names[i] for i in columns], "items")
     if not len(labels) or not all(labels):
         raise ValueError("a column of the grid has no name")
-    ids, codes = table.ids(0)
+    ids, codes = table.ids(corner)
+    if plain(labels[-1]) in TOTALS:
+        raise ValueError(f"the last column, {labels[-1]!r}, is a summary; delete it")
+    if plain(ids[codes[-1]]) in TOTALS:
+        table.fail(corner, len(codes) - 1, "this row is a summary; delete it")
     users, items, values = grid_columns(table.numbers(columns), ids[codes], labels, None)
-    is_turned = bool(table.names and candidates("item", table.names[:1]))
+    is_turned = candidates("item", [names[corner]])
     return (items, users, values, None, None) if is_turned else (users, items, values, None, None)
 
 
@@ -116,8 +131,11 @@ def file_columns(
     def is_known(row: Row) -> bool:
         if named:
             return len(row) > 1 and named <= set(map(plain, row))
-        return bool(candidates("user", row) and candidates("item", row)) and not any(
-            map(is_numeric, row)
+        is_long = candidates("user", row) and candidates("item", row)
+        corners = ("user", row[0]), ("item", row[0]), ("user", row[-1])
+        is_corner = any(own is not None and own < 1 for own in starmap(tier, corners))
+        return bool(is_long and not any(map(is_numeric, row))) or (
+            is_corner and sum(map(bool, row)) > 2
         )
 
     options: dict[str, Any] = {"header": True} if wide or named else {}
@@ -135,6 +153,7 @@ def file_columns(
                 raise ValueError(f"there are no ratings: {table.name(roles.rating)} is blank")
             if (is_large := np.abs(values) > MAX_VALUE).any():
                 table.fail(roles.rating, int(is_large.argmax()), f"it is beyond {MAX_VALUE:g}")
+        times = times if times is not None and (times == times).any() else None
         if roles.time is not None and times is not None:
             has_no_time = (times != times) & (True if values is None else values == values)
             if has_no_time.any():

@@ -52,6 +52,9 @@ def read(tmp_path):
         ",Stars,Product,Customer No\n0,3.5,0195153448,1\n1,0,7,1\n2,4,7,2\n",
         ",0195153448,7\n1,3.5,0\n2,,4\n",
         "My grid\nuser,0195153448,7\n1,3.5,0\n2,,4\n",
+        "7,0195153448,user\n0,3.5,1\n4,,2\n",
+        HEADED.replace("3.5", "\uff13.\uff15"),
+        HEADED.replace("\n", ",\n").replace("rating,", "rating,date"),
         "movie,1,2\n0195153448,3.5,\n7,0,4\n",
     ],
 )
@@ -117,6 +120,7 @@ def test_thousands(read, cells, how):
         ("1 Feb 2024", "Tuesday, February 13th, 2024"),
         ("2024年2月1日", "2024年2月13日"),
         ("20240201", "20240213"),
+        ("45323", "45335"),
     ],
 )
 def test_dates(read, cells):
@@ -131,7 +135,9 @@ def test_dates(read, cells):
         ("user,item,rating\n", "a header and no rows"),
         ("Title\n\n" + HEADED + "\n3,8,five\n", "line 8, column 'rating': 'five' is not a number"),
         (PLAIN * 200 + "3,8,inf\n", "line 601, column 2 .*'inf' is not a number"),
-        ("1,2,five\n" + PLAIN, "cannot tell which"),
+        ("1,2,five\n" + PLAIN, "line 1, column 2 .*'five' is not a number"),
+        (HEADED + "3,9.78019E+12,1\n", "line 5.*a spreadsheet has rounded"),
+        ("user,a,b\n1,,2\nTotal,0,2\n", "line 3.*a summary"),
         (HEADED + "\n3,8\n" + PLAIN, "line 6 does not have 3 columns"),
         ("3,8\n" + PLAIN, "line 1 does not have 3 columns"),
         (HEADED + "3,8,1,2\n" + PLAIN, "line 5 does not have 3 columns"),
