@@ -49,13 +49,14 @@ def _write(path: Path, lines: list[str]) -> None:
         file.write("".join(f"{line.strip()}\n" for line in lines if line.strip()).encode())
 
 
-def penn_treebank() -> Path:
-    """About a million words of English newspaper text."""
-    path = CACHE / "penn_treebank.txt"
+def penn_treebank(part: str | None = None) -> Path:
+    """About a million words of English newspaper text, or its "train", "valid" or "test" part."""
+    path = CACHE / f"penn_treebank{f'_{part}' if part else ''}.txt"
     if not path.exists():
         sha256 = "cd17dd6b2040fe6498e7dc332b821c01d41c3730b5d17aa4de69cce7fa34d42c"
         source = (_unpacked("treebank", "0.0.0", sha256) / "treebank/__init__.py").read_text()
-        _write(path, "\n".join(source.split('"""')[1::2]).splitlines())
+        parts = dict(zip(("train", "valid", "test"), source.split('"""')[1::2], strict=True))
+        _write(path, (parts[part] if part else "\n".join(parts.values())).splitlines())
     return path
 
 

@@ -214,6 +214,18 @@ struct Comparison {
   double unit;           // of the values, in a distance
 };
 
+// Rows of weights, each with a running mean of its gradient's squares.
+struct Weights {
+  float* rows;
+  float* squares;
+  int32_t* last_steps;  // when each row was last moved: it is brought up to date when it next is
+  int64_t dim;
+};
+struct Step {
+  int32_t number;  // from 1
+  float rate, decay, memory;
+};
+
 struct Tiles {
   void (*skipgram)(Window* window);
   void (*cbow)(Window* window);
@@ -323,6 +335,17 @@ struct Tiles {
   // how many. Zeros follow the scores up to a multiple of kLineFloats. `places` and `room` are a
   // line longer.
   int64_t (*keep_best)(const float* scores, int64_t count, int64_t k, int32_t* places, float* room);
+
+  // Sets a share `drop` of the values to 0, as `seed` and their places say, and scales the rest up.
+  void (*drop_out)(float* values, int64_t count, float drop, uint32_t seed);
+  // values = tanh(values + biases), for each of `count` rows.
+  void (*activate)(float* values, const float* biases, int64_t count, int64_t dim);
+  // Adds biases to a row of scores and sets it to exp(that - top), where top is the highest and is
+  // also an output. Returns the sum.
+  float (*exponentiate)(float* scores, const float* biases, int64_t count, float* top);
+  // RMSprop with weight decay, on the listed rows.
+  void (*step_rows)(const Weights* weights, const int32_t* listed, int64_t count,
+                    const float* gradients, const Step* step);
 
   int has_fast_bytes;  // without, the tiles that follow are slower than float32
   void (*code_bytes)(const float* rows, int64_t count, int64_t dim, int64_t width, uint8_t* codes,

@@ -28,6 +28,7 @@ _HOMES = {
         "compress_image",
         "truncated_svd",
     ],
+    "fastml.lm": ["MixtureLM", "NeuralLM", "NgramModel", "Perplexity"],
     "fastml.recommend": [
         "Evaluation",
         "ImplicitALS",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from fastml._runtime.threads import thread_limit as thread_limit
     from fastml.cluster import *  # noqa: F403
     from fastml.decomposition import *  # noqa: F403
+    from fastml.lm import *  # noqa: F403
     from fastml.recommend import *  # noqa: F403
     from fastml.text import *  # noqa: F403
     from fastml.word2vec import *  # noqa: F403

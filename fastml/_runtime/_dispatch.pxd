@@ -156,6 +156,16 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         float min_support, significance, shrinkage, floor, ceiling
         double unit
 
+    cdef struct Weights:
+        float* rows
+        float* squares
+        int32_t* last_steps
+        int64_t dim
+
+    cdef struct Step:
+        int32_t number
+        float rate, decay, memory
+
     cdef struct Tiles:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
@@ -214,6 +224,12 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         void (*close_tallies)(const Comparison*, void*, int64_t, float, const float*,
                               float*) noexcept nogil
         int64_t (*keep_best)(const float*, int64_t, int64_t, int32_t*, float*) noexcept nogil
+
+        void (*drop_out)(float*, int64_t, float, uint32_t) noexcept nogil
+        void (*activate)(float*, const float*, int64_t, int64_t) noexcept nogil
+        float (*exponentiate)(float*, const float*, int64_t, float*) noexcept nogil
+        void (*step_rows)(const Weights*, const int32_t*, int64_t, const float*,
+                          const Step*) noexcept nogil
 
         int has_fast_bytes
         void (*code_bytes)(const float*, int64_t, int64_t, int64_t, uint8_t*, int32_t*,

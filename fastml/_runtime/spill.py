@@ -35,6 +35,20 @@ def fetch(handle: Handle, start: int = 0, stop: int | None = None) -> NDArray[An
     return np.frombuffer(data, handle.dtype, count)
 
 
+def write_at(file: IO[bytes], array: NDArray[Any], offset: int) -> None:
+    """Write a one-dimensional array into a temporary file, from any thread."""
+    data, written = array.view(np.uint8), 0
+    try:
+        while written < len(data):
+            written += os.pwrite(file.fileno(), data[written:].data, offset + written)
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"{error.strerror} while writing a temporary file; set TMPDIR to a folder with more room",
+            tempfile.gettempdir(),
+        ) from error
+
+
 class ArrayStore:
     """A write-once store of one-dimensional arrays, for any number of threads.
 
@@ -57,17 +71,7 @@ class ArrayStore:
                 self._file = tempfile.TemporaryFile(prefix="fastml-", buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             offset, self._end = self._end, self._end + array.nbytes
-        data, written = array.view(np.uint8), 0
-        try:
-            while written < len(data):
-                written += os.pwrite(self._file.fileno(), data[written:].data, offset + written)
-        except OSError as error:
-            raise OSError(
-                error.errno,
-                f"{error.strerror} while writing the encoded corpus; set TMPDIR to a folder "
-                "with more room",
-                tempfile.gettempdir(),
-            ) from error
+        write_at(self._file, array, offset)
         return OnDisk(self._read, offset, array.size, array.dtype)
 
     def _read(self, n_bytes: int, offset: int) -> bytes:

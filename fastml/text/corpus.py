@@ -65,8 +65,8 @@ def _pieces_of(texts: Iterable[str]) -> Generator[bytes, None, None]:
 class Corpus:
     """Sentences that have been read and split once, in parallel, into a compact form.
 
-    Past a fixed amount of memory it lives on disk. Pass it to `Word2Vec` or `Phrases`, or iterate
-    over it for lists of words. Empty sentences are left out.
+    Past a fixed amount of memory it lives on disk. Pass it to `Word2Vec`, `Phrases` or a language
+    model, or iterate over it for lists of words. Empty sentences are left out.
 
     Parameters
     ----------
@@ -88,6 +88,7 @@ class Corpus:
     Attributes
     ----------
     n_words, n_sentences : int
+    tokenizer : as it was given
 
     Examples
     --------
@@ -109,7 +110,7 @@ class Corpus:
     ) -> None:
         splitter, codec = make_tokenizer(tokenizer), Encoding.checked(encoding, errors)
         n_threads = count_threads(check_workers(workers))
-        self._store = ArrayStore(CORPUS_BUDGET)
+        self._store, self.tokenizer = ArrayStore(CORPUS_BUDGET), tokenizer
         paths = files_of(source)
         if paths is None:
             # A new generator, because asking a second time may rewind the source.
@@ -149,6 +150,7 @@ class Corpus:
         stream = Stream("the texts", pieces, nullcontext(corpus._keep))
         split_streams([stream], make_tokenizer(tokenizer), count_threads(check_workers(workers)))
         corpus._adopt(stream.blocks)
+        corpus.tokenizer = tokenizer
         if check_segmented and tokenizer in (None, "words"):
             corpus._require_segmented(tokenizer == "words")
         return corpus

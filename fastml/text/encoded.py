@@ -21,12 +21,13 @@ class EncodedCorpus:
     """Each word is its row; -1 ends a sentence and -2 is an unknown word."""
 
     def __init__(
-        self, corpus: Corpus, keys: Sequence[Key], rows: Mapping[Key, int], n_threads: int
+        self, corpus: Corpus, keys: Sequence[Key], rows: Mapping[Key, int] | WordTable, n_threads: int
     ) -> None:
         self.corpus, self.length = corpus, corpus.length
         store = ArrayStore(ROWS_BUDGET)
         # A compiled table is not worth building for a corpus much smaller than the vocabulary.
-        vocabulary = rows if 2 * corpus.n_words < len(rows) else WordTable(keys)
+        is_enough = isinstance(rows, WordTable) or 2 * corpus.n_words < len(rows)
+        vocabulary = rows if is_enough else WordTable(keys)
 
         def find(number: int) -> Handle:
             found = find_rows(corpus.dictionary(number), vocabulary)

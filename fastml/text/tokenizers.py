@@ -7,6 +7,9 @@ from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastml._runtime.model_file import digest_of
 from fastml.text._blocks import blocks_of_sentences
 from fastml.text._normalize import lower_words, space_characters, word_characters
@@ -36,9 +39,13 @@ class Tokenizer:
     piece_bytes: int | None = None
     holds_gil = False
 
+    def spaced(self, text: bytes) -> bytes | NDArray[np.uint8]:
+        """Return a piece with whitespace between its words, and its line ends as they were."""
+        return text
+
     def split(self, text: bytes) -> tuple[list[NewBlock], int]:
         """Return a piece's blocks and its number of line ends."""
-        return blocks_of_text(text)
+        return blocks_of_text(self.spaced(text))
 
     def identity(self, path: str, encoding: Encoding) -> str:
         """Return what tells this tokenizer's work on a file from another's."""
@@ -51,8 +58,8 @@ class Words(Tokenizer):
     def __init__(self) -> None:
         self._table = word_characters()
 
-    def split(self, text: bytes) -> tuple[list[NewBlock], int]:
-        return blocks_of_text(lower_words(text, self._table))
+    def spaced(self, text: bytes) -> NDArray[np.uint8]:
+        return lower_words(text, self._table)
 
 
 class Characters(Tokenizer):
@@ -60,8 +67,8 @@ class Characters(Tokenizer):
 
     cut = CHARACTERS
 
-    def split(self, text: bytes) -> tuple[list[NewBlock], int]:
-        return blocks_of_text(space_characters(text))
+    def spaced(self, text: bytes) -> NDArray[np.uint8]:
+        return space_characters(text)
 
 
 class Called(Tokenizer):

@@ -1,79 +1,12 @@
 """Parses the rows of word2vec's text and binary vector files."""
 
 from cpython.unicode cimport PyUnicode_Decode
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr, memcpy
 
+from fastml.text._decimals cimport ends_line, is_blank, parse_float
+
 import numpy as np
-
-cdef enum:
-    MAX_EXPONENT = 64
-    MAX_DIGITS = 19  # that fit 64 bits; later ones cannot change a float32
-
-cdef double[2 * MAX_EXPONENT + 1] powers
-powers[:] = [float(f"1e{power}") for power in range(-MAX_EXPONENT, MAX_EXPONENT + 1)]
-
-
-cdef inline bint is_digit(uint8_t byte) noexcept nogil:
-    return <uint8_t>(byte - c"0") < 10
-
-
-cdef inline bint is_blank(uint8_t byte) noexcept nogil:
-    return byte == c" " or byte == c"\t"
-
-
-cdef inline bint ends_line(uint8_t byte) noexcept nogil:
-    return byte == c"\n" or byte == c"\r"
-
-
-cdef inline const uint8_t* parse_float(const uint8_t* text, float* value) noexcept nogil:
-    """Return the end of a plain decimal, or null if Python must read or refuse it.
-
-    The double is a few units off in its last place, which matters only next to a tie between two
-    float32 values, or outside their normal range.
-    """
-    cdef bint is_negative = text[0] == c"-", is_small
-    cdef uint64_t digits = 0, bits
-    cdef int64_t exponent = 0, written = 0, n_digits
-    cdef const uint8_t* start = text + is_negative
-    cdef double result
-    text = start
-    while is_digit(text[0]):
-        digits = 10 * digits + (text[0] - c"0")
-        text += 1
-    n_digits = text - start
-    if text[0] == c".":
-        text += 1
-        start = text
-        while is_digit(text[0]):
-            digits = 10 * digits + (text[0] - c"0")
-            text += 1
-        exponent = start - text
-        n_digits -= exponent
-        if n_digits > MAX_DIGITS and n_digits + exponent == 1 and (start - 2)[0] == c"0":
-            n_digits -= 1  # leading zeros take no bits
-            while n_digits > MAX_DIGITS and start[0] == c"0":
-                start += 1
-                n_digits -= 1
-    if text[0] | 0x20 == c"e":
-        is_small = text[1] == c"-"
-        text += 1 + (is_small or text[1] == c"+")
-        if not is_digit(text[0]):
-            return NULL
-        while is_digit(text[0]) and written < 1000:
-            written = 10 * written + (text[0] - c"0")
-            text += 1
-        exponent += -written if is_small else written
-    if not (0 < n_digits <= MAX_DIGITS and -MAX_EXPONENT <= exponent <= MAX_EXPONENT):
-        return NULL
-    result = digits * powers[exponent + MAX_EXPONENT]
-    memcpy(&bits, &result, 8)
-    if digits and (not 1.2e-38 < result < 3.4e38 or (bits + 8 - 0x10000000) & 0x1FFFFFFF <= 16):
-        return NULL
-    bits |= <uint64_t>is_negative << 63
-    memcpy(&result, &bits, 8)
-    value[0] = <float>result
-    return text
 
 
 def parse_text(const uint8_t[::1] text, int64_t dim):

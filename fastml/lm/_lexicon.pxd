@@ -1,0 +1,31 @@
+# A stream is sentences one after another, as int32. Each begins with a head, which is not scored.
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libcpp.vector cimport vector
+
+from fastml.text._table cimport WordTable
+
+
+cdef enum:
+    UNK = 0
+    BOS = 1
+    EOS = 2
+    HEAD = -1  # the sentence has <s> as its first context
+    BARE_HEAD = -2  # it has none
+
+
+@cython.final
+cdef class Encoder:
+    cdef WordTable table
+    cdef bint bos, eos
+    cdef vector[int32_t] cells
+    cdef vector[uint8_t] text
+    cdef int64_t head
+    cdef public bint has_long_unknown
+
+    cdef void start(self, bint bos, bint eos) noexcept
+    cdef int begin(self) except -1 nogil
+    cdef int end(self) except -1 nogil
+    cdef int add_text(self, const uint8_t* text, int64_t size, bint has_lines) except -1 nogil
+    cdef int add_sentence(self, object sentence) except -1
