@@ -23,9 +23,11 @@ PACKAGES = (
     "faiss-cpu",
     "dbscan",
     "implicit",
+    "kenlm",
     "libmf",
     "scikit-surprise",
     "similaripy",
+    "torch",
 )
 RUNS = pytest.StashKey[list[Run]]()
 

@@ -13,7 +13,7 @@
   void add_sparse(Tiles* t);      \
   void add_factors(Tiles* t);     \
   void add_similar(Tiles* t);     \
-  void add_neural(Tiles* t); \
+  void add_neural(Tiles* t);      \
   static void fill(Tiles* t) {    \
     add_word2vec(t);              \
     add_scan(t);                  \
@@ -25,7 +25,7 @@
     add_sparse(t);                \
     add_factors(t);               \
     add_similar(t);               \
-    add_neural(t); \
+    add_neural(t);                \
   }                               \
   }
 

@@ -82,7 +82,8 @@ void step_rows(const Weights* given, const int32_t* listed, int64_t count, const
       sums += gradient * gradient;
     });
     const float waited = step->number - weights.last_steps[row];
-    const Floats shares = exp(at_least(waited * Floats{forgetting, -step->rate * step->decay}, -30));
+    const Floats shares =
+        exp(at_least(waited * Floats{forgetting, -step->rate * step->decay}, -30));
     const float square =
         weights.squares[row] * shares[0] + (1 - step->memory) * sum(sums) / weights.dim;
     weights.squares[row] = square, weights.last_steps[row] = step->number;

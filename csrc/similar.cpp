@@ -137,13 +137,13 @@ void close_tallies(const Comparison* given, void* tallies, int64_t count, float 
       T* sums = (T*)tallies + first * N;
       Floats support = {};
       Floats value = measure<T, N>(how, sums, scale * load(scales + first), support);
-      value = at_most(value, how.ceiling);
+      value = select(value >= how.floor, at_most(value, how.ceiling), Floats{});
       if constexpr (N > 1) {
         value *= at_most(support * (1 / how.significance), 1);
         if (how.shrinkage > 0) value *= (support - 1) / (support - 1 + how.shrinkage);
         value = select(support >= how.min_support, value, Floats{});
       }
-      store(similarities + first, select(value >= how.floor, value, Floats{}));
+      store(similarities + first, select(value > 0, value, Floats{}));
       unroll<N * sizeof(T) / 4>([&](auto i)
                                     FASTML_LAMBDA { store((float*)sums + i * kLanes, Floats{}); });
     }

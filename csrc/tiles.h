@@ -210,7 +210,7 @@ struct Comparison {
   const float* values;
   int tally;
   float min_support, significance, shrinkage;
-  float floor, ceiling;  // a similarity below the floor becomes 0
+  float floor, ceiling;  // before weighting, a similarity below the floor becomes 0
   double unit;           // of the values, in a distance
 };
 

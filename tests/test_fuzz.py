@@ -14,8 +14,11 @@ import pytest
 import fastml
 from fastml import Corpus, KeyedVectors, Phrases, Word2Vec
 from fastml._runtime.model_file import State, write_model
+from fastml.lm import arpa_reader
 from fastml.text import files
 from fastml.word2vec import vector_reader
+
+from .lm.test_arpa import ARPA
 
 ROUNDS = int(os.environ.get("FASTML_FUZZ_ROUNDS", 300))
 TEXT = "new york of the 中文 ΣΟΦΟΣ\u3000longerthaneight\r\nnew york\n\n😀 a_b of\n".encode() * 3
@@ -147,3 +150,22 @@ def test_model_files(tmp_path):
             else:
                 assert list(found[Corpus(text)]) == [found[words] for words in text if words]
     assert n_read > ROUNDS // 4
+
+
+def test_arpa_files(tmp_path, monkeypatch):
+    rng, n_read, path = random.Random(0), 0, tmp_path / "lm.arpa"
+    fastml.NgramModel(4).fit([line.split() for line in TEXT.decode().splitlines()]).save_arpa(path)
+    sources = path.read_bytes(), ARPA.encode()
+    for _ in range(3 * ROUNDS):
+        monkeypatch.setattr(arpa_reader, "PIECE_BYTES", rng.choice([1, 7, 64, 9999]))
+        path.write_bytes(mutated(rng.choice(sources), rng))
+        try:
+            lm = fastml.NgramModel.load_arpa(path)
+        except (ValueError, MemoryError) as error:
+            assert path.name in str(error)  # noqa: PT017
+            continue
+        n_read += 1
+        assert not np.isnan(lm.score_batch(["new york of", "a b c a b"])).any()
+        with suppress(ValueError):
+            lm.save_arpa(path)
+    assert n_read > ROUNDS // 30

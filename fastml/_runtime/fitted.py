@@ -72,14 +72,18 @@ class Fitted(Persistent):
         if "_fitted_with" not in vars(self):
             raise ValueError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         name = self._changed()[0]
-        raise ValueError(f"{name} was {self._fitted_with[name]!r} when the model was fitted; fit it again")
+        raise ValueError(
+            f"{name} was {self._fitted_with[name]!r} when the model was fitted; fit it again"
+        )
 
     def _unfitted(self) -> dict[str, Any]:
         """Return the parameters, and the attributes that a user has added."""
         members = (member for kind in type(self).__mro__ for member in vars(kind).items())
         own = {name for name, member in members if isinstance(member, cached_property)}
         own |= {"_fitted_with", *self._fitted}
-        return {name: value for name, value in vars(self).items() if name not in own} | {"_is_current": False}
+        return {name: value for name, value in vars(self).items() if name not in own} | {
+            "_is_current": False
+        }
 
     def _fit(self, *data: Any) -> Self:
         self._check()
@@ -93,7 +97,9 @@ class Fitted(Persistent):
 
     @classmethod
     def _blank(cls) -> "Fitted":
-        public: type[Fitted] = next(kind for kind in cls.__mro__ if kind.__module__.startswith("fastml."))
+        public: type[Fitted] = next(
+            kind for kind in cls.__mro__ if kind.__module__.startswith("fastml.")
+        )
         return public()
 
     def _added(self) -> dict[str, Any]:

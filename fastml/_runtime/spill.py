@@ -44,7 +44,8 @@ def write_at(file: IO[bytes], array: NDArray[Any], offset: int) -> None:
     except OSError as error:
         raise OSError(
             error.errno,
-            f"{error.strerror} while writing a temporary file; set TMPDIR to a folder with more room",
+            f"{error.strerror} while writing a temporary file; set TMPDIR to a folder with "
+            "more room",
             tempfile.gettempdir(),
         ) from error
 

@@ -20,6 +20,7 @@ CHUNK_BYTES = 1 << 20
 SAMPLE_LINES, SAMPLE_BYTES = 300, 4 << 20
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 20_000
+MAX_CHECKED_COLUMNS = 100  # for stray quotes. In a wider table, they spoil a number or an id
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -31,6 +32,8 @@ def _copy(path: PathLike, copy: Path, encoding: str) -> bool:
         chunks = itertools.chain([first], iter(lambda: source.read(CHUNK_BYTES), b""), [b""])
         if first.startswith(WORKBOOKS):
             raise ValueError("it is a workbook or a zip file; save the table as CSV")
+        if first.startswith(b"%%MatrixMarket"):
+            raise ValueError("it is a Matrix Market file; read it with scipy.io.mmread")
         if first.startswith(b"PAR1") and b"\0" in first:
             target.writelines(chunks)
             return False
@@ -82,14 +85,24 @@ def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], s
     columns = {f"c{i}": "VARCHAR" for i in range(layout.width)}
     # Book-Crossing escapes a quote with a backslash, and many tab-separated files have no quoting.
     dialects = [('"', '"'), ('"', "\\")] + [("", "")] * (layout.delimiter not in ",;")
+    # Two stray quotes make one cell of all the rows between them.
+    has_rows = (
+        "FROM cells WHERE "
+        + " OR ".join(
+            f"contains({name}, chr(10)) AND len(split({name}, $1)) >= {layout.width}"
+            for name in columns
+        )
+        if layout.width <= MAX_CHECKED_COLUMNS
+        else "SELECT 1 WHERE $1 IS NULL"
+    )
     faults = []
     for quote, escape in dialects:
         connection.execute(
             f"""DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans;
-            CREATE OR REPLACE TABLE cells AS SELECT * FROM read_csv(?, auto_detect = false, header =
-            false,
-                delim = ?, quote = ?, escape = ?, skip = ?, columns = {columns}, new_line = '\\n',
-                store_rejects = true, max_line_size = {MAX_LINE_BYTES}, compression = 'none')
+            CREATE OR REPLACE TABLE cells AS SELECT * FROM read_csv(?, auto_detect = false,
+                header = false, delim = ?, quote = ?, escape = ?, skip = ?, columns = {columns},
+                new_line = '\\n', store_rejects = true, max_line_size = {MAX_LINE_BYTES},
+                compression = 'none')
             WHERE coalesce({", ".join(map(trimmed, range(layout.width)))}) IS NOT NULL""",
             [str(source), layout.delimiter, quote, escape, layout.n_skipped - offset],
         )
@@ -97,9 +110,14 @@ def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], s
             r"""SELECT line_byte_position, error_type, csv_line FROM reject_errors
             WHERE NOT regexp_full_match(csv_line, '[\s,;|"]*') ORDER BY 1 LIMIT 1"""
         ).fetchone()
-        if not fault:
+        if fault:
+            faults.append(fault)
+        elif not (
+            quote
+            and len(dialects) > 2
+            and connection.execute(has_rows, [layout.delimiter]).fetchone()
+        ):
             break
-        faults.append(fault)
     else:
         position, kind, text = faults[0]
         with open(source, "rb") as file:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
+from fastml._runtime.dates import compact_dates
 from fastml._tables.database import Database
-from fastml._tables.layout import BLANKS, Row
+from fastml._tables.layout import BLANKS, Row, is_blank
 
 SPACE = "chr(32) || chr(9) || chr(160)"
 # Numbers whose decimal mark is a point, and a comma. The other may stand between thousands.
@@ -19,9 +20,13 @@ POINT, COMMA = (
     for mark, group in (".,", ",.")
 )
 WIDE = "".join(chr(ord(own) + 0xFEE0) for own in "0123456789.-+") + "\u2212"
-ROUNDED_ID = r"\d([.,]\d+)?E\+\d\d"  # what a spreadsheet makes of a long one
+NO_IDS = ("NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan")
+BAD_IDS = {
+    r"^\d([.,]\d+)?E\+\d\d$": "{} is an id that a spreadsheet has rounded; export it as text",
+    r"\n": "{} runs over a line's end, so a quote is out of place",
+}
 SERIAL_DAYS, SERIAL_START = (20_000, 80_000), np.datetime64("1899-12-30", "us")  # 1954 to 2119
-CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %H:%M:%S %z", " %I:%M %p", " %I:%M:%S %p")
 YEARS, MONTHS = ("%y", "%Y"), ("%b", "%B")
 DAY_FIRST, MONTH_FIRST = ([f"{start} {year}" for year in YEARS] for start in ("%d %m", "%m %d"))
 NAMED = [f"{order} {year}" for m in MONTHS for order in (f"%d {m}", f"{m} %d") for year in YEARS]
@@ -30,9 +35,14 @@ TIDYING = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *", ""),
     (r"(?i)(\d)(st|nd|rd|th)\b", r"\1"),
     (r"(?i)\bsept\b", "sep"),
+    (r"^(\w+ +\d+) (\d+:\S+( [-+]\d+)?) (\d{4})$", r"\1 \4 \2"),
     (r"(?i)(\d) ?([ap]m)$", r"\1 \2"),
     (r"^(\w+)[-/.,年 ]+(\w+)[-/.,月 ]+(\d+)[日,.]?", r"\1 \2 \3"),
 )
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return "('" + "', '".join(texts) + "')"
 
 
 def trimmed(column: int) -> str:
@@ -72,30 +82,47 @@ class Table:
         """Raise an error about one cell."""
         raise ValueError(f"{self.place(row)}, {self.name(column)}: {fault}")
 
-    def ids(self, column: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-        """Return the distinct values, and each row's place among them."""
-        run, is_text = self.database.execute, self.types[column] == "VARCHAR"
-        value = trimmed(column) if is_text else f"c{column}"
+    def cells(self, column: int) -> list[str]:
+        """Return a column's first values that are not blank."""
+        return [
+            row[column] for row in self.sample if column < len(row) and not is_blank(row[column])
+        ]
+
+    def counts_up(self, column: int) -> bool:
+        """Tell whether a column starts as an index does: 0, 1, 2 or 1, 2, 3."""
+        cells = self.cells(column)
+        return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+
+    def ids(self, column: int, may_be_blank: bool = False) -> tuple[list[Any], NDArray[np.int32]]:
+        """Return the distinct values, and each row's place among them, or -1 for a blank."""
+        run = self.database.execute
+        value = trimmed(column) if self.types[column] == "VARCHAR" else f"c{column}"
+        value = f"if(({value})::VARCHAR IN {_listed(NO_IDS)}, NULL, {value})"
         run(
             f"""CREATE OR REPLACE TABLE known AS
-            SELECT c{column} AS cell, {value} AS id, (dense_rank() OVER (ORDER BY id) - 1)::INT AS
-            code FROM (SELECT DISTINCT c{column} FROM cells)"""
+            SELECT cell, id, (dense_rank() OVER (ORDER BY id) - 1)::INT AS code
+            FROM (SELECT c{column} AS cell, {value} AS id FROM (SELECT DISTINCT c{column} FROM
+            cells)) WHERE id IS NOT NULL"""
         )
+        for pattern, fault in BAD_IDS.items():
+            if run(f"FROM known WHERE regexp_matches(id::VARCHAR, '{pattern}')").fetchone():
+                self._refuse(column, f"regexp_matches(({value})::VARCHAR, '{pattern}')", fault)
         ids = [id for id, _ in run("SELECT DISTINCT id, code FROM known ORDER BY code").fetchall()]
-        if ids[-1] is None or ids[-1] != ids[-1]:
-            self._refuse(column, f"{value} IS NULL OR ({value})::VARCHAR = 'nan'", "it has no id")
-        if is_text and run(f"FROM known WHERE regexp_full_match(id, '{ROUNDED_ID}')").fetchone():
-            fault = "{} is an id that a spreadsheet has rounded; export the column as text"
-            self._refuse(column, f"regexp_full_match({value}, '{ROUNDED_ID}')", fault)
         found = run(
             f"SELECT cells.rowid, code FROM cells JOIN known ON c{column} = cell"
         ).fetchnumpy()
-        codes = np.empty(len(found["code"]), np.int32)
+        codes = np.full(run("SELECT count(*) FROM cells").fetchall()[0][0], -1, np.int32)
         codes[found["rowid"]] = found["code"]
-        return np.fromiter(ids, object, len(ids)), codes
+        if not may_be_blank and codes.min() < 0:
+            self.fail(
+                column,
+                int(codes.argmin()),
+                "it has no id; to leave such rows out, pass skip_blank_ids=True",
+            )
+        return ids, codes
 
     def _is_filled(self, column: int) -> str:
-        return f"lower({trimmed(column)}) NOT IN {BLANKS}".replace("\\\\", "\\")
+        return f"lower({trimmed(column)}) NOT IN {_listed(BLANKS)}"
 
     def _number_text(self, column: int) -> str:
         """Return the SQL for a column's text, with numbers as DuckDB spells them."""
@@ -113,6 +140,7 @@ class Table:
                 self._refuse(column, f"{is_unsure} AND regexp_matches({text}, '{marks}')", fault)
         by_comma = f"{is_comma} AND NOT {is_point}" if decimal == "." else is_comma
         return f"""CASE WHEN {by_comma} THEN replace(replace({text}, '.', ''), ',', '.')
+            WHEN lower({text}) IN ('true', 'false') THEN ({text} ILIKE 'true')::INT::VARCHAR
             WHEN {is_point} THEN replace({text}, ',', '') ELSE {text} END"""
 
     def _column_numbers(self, column: int) -> Doubles:
@@ -130,9 +158,14 @@ class Table:
 
         def quick(column: int) -> str:
             """Infinity stands for a cell that needs a closer look."""
-            value = f"if(c{column} IS NULL, 'nan', coalesce(TRY_CAST(c{column} AS DOUBLE), 'inf'))"
-            is_unsure = has_points and self.types[column] == "VARCHAR"
-            return f"if(c{column} LIKE '%.___', 'inf'::DOUBLE, {value})" if is_unsure else value
+            cell = f"c{column}"
+            if self.types[column] != "VARCHAR":
+                return f"if({cell} IS NULL, 'nan', coalesce(TRY_CAST({cell} AS DOUBLE), 'inf'))"
+            value = f"""coalesce(TRY_CAST({cell} AS DOUBLE), CASE
+                WHEN {cell} IS NULL OR lower({cell}) IN {_listed(BLANKS)} THEN 'nan'
+                WHEN regexp_full_match({cell}, '-?\\d+,(\\d\\d?|\\d{{4,}})') THEN replace({cell},
+                ',', '.') ELSE 'inf' END::DOUBLE)"""
+            return f"if({cell} LIKE '%.___', 'inf'::DOUBLE, {value})" if has_points else value
 
         selected = ", ".join(f"{quick(column)} AS v{column}" for column in columns)
         found = self.database.execute(f"SELECT {selected} FROM cells").fetchnumpy().values()
@@ -160,6 +193,8 @@ class Table:
         )
         dayfirst = self.dayfirst
         if dayfirst is None and self._first(column, rf"regexp_matches({tidy}, '^\d\d? \d')"):
+            fault = "{} may have the year first or last; if last, pass dayfirst=True or False"
+            self._refuse(column, rf"regexp_matches({text}, '^\d\d-\d\d-\d\d\b')", fault)
             days = self._first(column, f"{by_day} IS NOT NULL AND {by_month} IS NULL")
             dayfirst = bool(days)
             if not days and not self._first(column, f"{by_month} IS NOT NULL AND {by_day} IS NULL"):
@@ -167,7 +202,7 @@ class Table:
                 self._refuse(column, f"{by_day} != {by_month}", fault)
         return by_day if dayfirst else by_month
 
-    def times(self, column: int) -> NDArray[Any]:
+    def times(self, column: int, advice: str) -> NDArray[Any]:
         """Return a column as datetime64, or as the numbers that it has. A blank is NaT or NaN."""
         kind, is_filled = self.types[column], self._is_filled(column)
         if kind.startswith(("DATE", "TIMESTAMP")):
@@ -181,14 +216,12 @@ class Table:
             value = self._dates(column)
             times = np.ma.filled(self._array(value), np.datetime64("NaT"))
             if np.isnat(times).any():
-                self._refuse(column, f"{value} IS NULL AND {is_filled}", "{} is not a date")
+                self._refuse(
+                    column, f"{value} IS NULL AND {is_filled}", "{} is not a date" + advice
+                )
             return times
         numbers = self.numbers([column])[:, 0]
         if SERIAL_DAYS[0] <= numbers.min() <= numbers.max() <= SERIAL_DAYS[1]:
             return np.asarray(SERIAL_START + np.rint(numbers * 86_400).astype("m8[s]"))
-        if 1900_01_01 <= numbers.min() <= numbers.max() <= 2100_12_31:
-            days = self._array(f"try_strptime({trimmed(column)}, '%Y%m%d')")
-            if not np.ma.is_masked(days):
-                return np.asarray(days)
         is_whole = np.abs(numbers).max() < 2**63 and (numbers == np.rint(numbers)).all()
-        return numbers.astype(np.int64) if is_whole else numbers
+        return compact_dates(numbers.astype(np.int64)) if is_whole else numbers

@@ -9,6 +9,7 @@ import click
 import fastml
 from fastml.cli.compress import compress
 from fastml.cli.demo import demo
+from fastml.cli.lm import lm
 from fastml.cli.phrases import phrases
 from fastml.cli.recommend import recommend
 from fastml.cli.vectors import analogy, convert, evaluate, neighbours
@@ -50,6 +51,17 @@ def config() -> None:
     fastml.show_config()
 
 
-for command in demo, word2vec, phrases, neighbours, analogy, evaluate, convert, compress, recommend:
+for command in (
+    demo,
+    word2vec,
+    phrases,
+    neighbours,
+    analogy,
+    evaluate,
+    convert,
+    compress,
+    recommend,
+    lm,
+):
     main.add_command(command)
 main.add_command(neighbours, "neighbors")

@@ -48,7 +48,8 @@ corpus_flags = all_of(
 )  # fmt: skip
 
 
-def _tokenizer(name: str | None) -> str | Callable[[str], Iterable[str]] | None:
+def tokenizer_of(name: str | None) -> str | Callable[[str], Iterable[str]] | None:
+    """Return what `-tokenizer` names."""
     if name in (None, "words", "chars"):
         return name
     assert name is not None
@@ -73,7 +74,7 @@ def read_corpus(patterns: Sequence[str], flags: Mapping[str, Any]) -> "Corpus":
 
     corpus = Corpus(
         list(patterns),
-        _tokenizer(flags["tokenizer"]),
+        tokenizer_of(flags["tokenizer"]),
         encoding=flags["encoding"],
         errors=flags["errors"],
         cache_dir=flags["cache_dir"],

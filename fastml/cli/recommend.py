@@ -1,16 +1,15 @@
 """`fastml recommend`: from a file of ratings or purchases to everyone's top list."""
 
-import ast
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastml.cli.flags import COUNT, POSITIVE, SWITCH, flag
+from fastml.cli.settings import literal, model_of, set_flag
 from fastml.cli.tables import in_flags, table_flags, table_options
 
 if TYPE_CHECKING:
     from fastml import Ratings
-    from fastml.recommend.base import Recommender
 
 MODELS = {
     "als": "ImplicitALS",
@@ -22,39 +21,17 @@ MODELS = {
 }
 
 
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval(
-            text.capitalize() if text.lower() in ("true", "false", "none") else text
-        )
-    except (ValueError, SyntaxError):
-        return text
-
-
-def _model(name: str, settings: tuple[str, ...], seed: int) -> "Recommender":
-    import fastml
-
-    kind = getattr(fastml, MODELS[name])
-    known = kind().get_params()
-    given = {
-        key.replace("-", "_"): _literal(text)
-        for key, _, text in (own.partition("=") for own in settings)
-    }
-    for key in given.keys() - known.keys():
-        raise click.UsageError(f"{name} has no parameter {key!r}; it has {', '.join(known)}.")
-    try:
-        return kind(**({"random_state": seed} if "random_state" in known else {}) | given)  # type: ignore[no-any-return]
-    except TypeError as error:
-        raise click.UsageError(f"{error}.") from None
-
-
 def _read(path: str, flags: dict[str, Any]) -> "Ratings":
     from fastml import Ratings
 
-    options = table_options(flags) | {"duplicates": flags["duplicates"]}
+    options = table_options(flags) | {name: flags[name] for name in ("duplicates", "missing")}
     for role in "user", "item", "rating", "time":
         options[role] = False if flags[role] == "none" else flags[role]
-    options |= {name: bool(flags[name]) for name in ("wide", "dayfirst") if flags[name] is not None}
+    options |= {
+        name: bool(flags[name])
+        for name in ("wide", "dayfirst", "skip_blank_ids")
+        if flags[name] is not None
+    }
     with in_flags():
         return Ratings.read(path, **options)
 
@@ -63,7 +40,7 @@ def _split(ratings: "Ratings", flags: dict[str, Any]) -> tuple["Ratings", "Ratin
     if flags["test_last"]:
         return *ratings.split(last=flags["test_last"]), f"each user's last {flags['test_last']}"
     if at := flags["test_from"]:
-        moment = _literal(at)
+        moment = literal(at)
         return *ratings.split(
             at=moment if isinstance(moment, int | float) else at
         ), f"those from {at}"
@@ -75,14 +52,7 @@ def _split(ratings: "Ratings", flags: dict[str, Any]) -> tuple["Ratings", "Ratin
 @click.argument("ratings")
 @flag("output", str, None, "Write each user's top list here: CSV, TSV or Parquet.")
 @flag("model", click.Choice(list(MODELS)), "als", "sgd predicts stars best, and ranks poorly.")
-@flag(
-    "set",
-    str,
-    None,
-    "A parameter of the model's class. Repeatable.",
-    multiple=True,
-    metavar="NAME=VALUE",
-)
+@set_flag
 @flag("n", POSITIVE, 10, "Items on a list.")
 @flag("exclude-seen", SWITCH, 1, "Leave out what a user already has.")
 @flag("save", str, None, "Save the model here.")
@@ -92,6 +62,7 @@ def _split(ratings: "Ratings", flags: dict[str, Any]) -> tuple["Ratings", "Ratin
     None,
     "The share to evaluate on; 0 for no evaluation.  [default: 0.2]",
 )
+@flag("min-rating", float, None, "The least test rating that is a hit.  [default: above 0]")
 @flag("test-last", POSITIVE, None, "Or each user's latest so many.")
 @flag("test-from", str, None, "Or the ratings from this time on.", metavar="TIME")
 @flag(
@@ -111,6 +82,8 @@ def _split(ratings: "Ratings", flags: dict[str, Any]) -> tuple["Ratings", "Ratin
     "For a pair with several rows.  [default: last, but sum for counts]",
 )
 @flag("wide", SWITCH, None, "Whether it is a grid of users by items.  [default: found]")
+@flag("missing", float, None, "A value that means unrated, such as 0.")
+@flag("skip-blank-ids", SWITCH, 0, "Leave out the rows that have no user or no item.")
 @table_flags
 @flag("dayfirst", SWITCH, None, "Whether 1/2/2024 is in February.  [default: found]")
 @flag("seed", COUNT, 0, "For the split and the model.")
@@ -126,13 +99,18 @@ def recommend(ratings: str, **flags: Any) -> None:
     """
     import fastml
     from fastml._runtime.threads import count_threads
+    from fastml._tables.writing import check_table_name
     from fastml.cli.common import check_outputs, reporting
 
+    flags["output"] = "/dev/stdout" if flags["output"] == "-" else flags["output"]
+    check_table_name(flags["output"] or "")
     check_outputs([flags["output"], flags["save"]], [ratings])
     if sum(flags[name] is not None for name in ("test", "test_last", "test_from")) > 1:
         raise click.UsageError("Give only one of -test, -test-last and -test-from.")
     model, n, seen = (
-        _model(flags["model"], flags["set"], flags["seed"]),
+        model_of(
+            getattr(fastml, MODELS[flags["model"]]), {"random_state": flags["seed"]}, flags["set"]
+        ),
         flags["n"],
         bool(flags["exclude_seen"]),
     )
@@ -141,9 +119,16 @@ def recommend(ratings: str, **flags: Any) -> None:
     with fastml.thread_limit(count_threads(flags["threads"])), reporting(True):
         whole = _read(ratings, flags)
         click.echo(f"Read {repr(whole)[1:-1]}.", err=aside)
+        if whole.columns:
+            names = (f"{role} {name}" for role, name in whole.columns.items())
+            click.echo(f"Columns: {', '.join(names)}.", err=aside)
         if flags["test"] != 0:
             train, test, how = _split(whole, flags)
-            result = fastml.evaluate(model.fit(train), test, n, exclude_seen=seen)
+            model.fit(train)
+            with in_flags():
+                result = fastml.evaluate(
+                    model, test, n, min_rating=flags["min_rating"], exclude_seen=seen
+                )
             click.echo(f"Held out {len(test):,} ratings: {how}.\n\n{result.table()}\n", err=aside)
             if result.popularity and result.recall < result.popularity.recall:
                 other = "item-knn" if flags["model"] == "als" else "als"

@@ -39,5 +39,9 @@ def in_flags() -> Iterator[None]:
             .replace("its encoding", "-encoding")
             .replace("its delimiter", "-delimiter")
         )
-        advice = re.sub(r"\b([a-z_]+)=", r"-\1 ", advice).replace(" ,", ",").replace("  ", " ")
+        advice = (
+            re.sub(r"\b([a-z_]+)=", lambda name: f"-{name[1].replace('_', '-')} ", advice)
+            .replace(" ,", ",")
+            .replace("  ", " ")
+        )
         raise ValueError(fault + joint + advice if joint else str(error)) from None

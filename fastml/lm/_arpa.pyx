@@ -1,7 +1,7 @@
 """Formats and parses the n-gram lines of an ARPA file."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
 from fastml._runtime._dispatch cimport prefetch
@@ -13,7 +13,7 @@ from fastml.text._decimals cimport (
     parse_float,
     write_float,
 )
-from fastml.text._table cimport PADDING, WordTable, find, make_word
+from fastml.text._table cimport PADDING, Word, WordTable, find, make_word
 
 import numpy as np
 
@@ -74,6 +74,12 @@ cdef inline const uint8_t* field_end(const uint8_t* text) noexcept nogil:
     return text
 
 
+cdef inline bint is_same(Word a, Word b) noexcept nogil:
+    return a.key == b.key and a.length == b.length and (
+        a.length <= 8 or memcmp(a.text, b.text, a.length) == 0
+    )
+
+
 cdef str shown(const uint8_t* start):
     return repr(start[:min(field_end(start) - start, 60)].decode(errors="replace"))
 
@@ -109,6 +115,8 @@ def parse_lines(const uint8_t[::1] piece, int64_t order, WordTable table):
     cdef int32_t[::1] lines = result[2]
     cdef const uint8_t* start
     cdef int32_t row
+    cdef Word word
+    cdef vector[Word] previous = vector[Word](order)
     cdef list unigrams = []
     padded.resize(piece.shape[0] + PADDING, c"\n")
     memcpy(padded.data(), &piece[0], piece.shape[0])
@@ -121,7 +129,12 @@ def parse_lines(const uint8_t[::1] piece, int64_t order, WordTable table):
                 text, lines[n] = read_score(text, &scores[n, 0], line, 0), line
                 for j in range(order):
                     start, text = text, field_end(text)
-                    row = find(table, make_word(start, text - start)) if order > 1 else 0
+                    # A sorted file's lines share most of their words with the line before.
+                    word = make_word(start, text - start)
+                    if n and is_same(word, previous[j]):
+                        row = words[n - 1, j]
+                    else:
+                        row, previous[j] = find(table, word) if order > 1 else 0, word
                     if start == text or row < 0 or order == 1:
                         with gil:
                             if start == text:

@@ -4,9 +4,10 @@ cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.string cimport memcpy, memset
 
+from fastml._runtime._dispatch cimport prefetch
 from fastml.text._blocks cimport SENTENCE_END, UNKNOWN
 from fastml.text._split cimport space_width, word_end
-from fastml.text._table cimport PADDING, Word, encode_key, find, make_word
+from fastml.text._table cimport PADDING, encode_key, find, hash_of, make_word
 
 import numpy as np
 
@@ -23,7 +24,7 @@ cdef class Encoder:
         self.start(bos, eos)
 
     cdef void start(self, bint bos, bint eos) noexcept:
-        self.bos, self.eos, self.has_long_unknown = bos, eos, False
+        self.bos, self.eos, self.may_be_unsegmented = bos, eos, False
         self.cells.clear()
 
     cdef int begin(self) except -1 nogil:
@@ -39,11 +40,23 @@ cdef class Encoder:
             self.cells.push_back(EOS)
         return 0
 
+    cdef int look_up(self, int count) except -1 nogil:
+        """Add the waiting words, whose slots have been fetched meanwhile."""
+        cdef int32_t i, row
+        for i in range(count):
+            row = find(self.table, self.waiting[i])
+            if row < 0:
+                row = UNK
+                if self.waiting[i].length >= LONG_WORD and self.waiting[i].text[0] > 127:
+                    self.n_odd_bytes += self.waiting[i].length
+            self.cells.push_back(row)
+        return 0
+
     cdef int add_text(self, const uint8_t* text, int64_t size, bint has_lines) except -1 nogil:
         """Add one sentence, or lines of which the last is ended."""
         cdef const uint8_t* start
-        cdef int32_t row
-        cdef int width
+        cdef Word word
+        cdef int width, n_waiting = 0
         if <int64_t>self.text.size() < size + PADDING + 1:
             self.text.resize(size + PADDING + 1)
         memcpy(self.text.data(), text, size)
@@ -55,15 +68,18 @@ cdef class Encoder:
             width = space_width(text)
             if not width:
                 start, text = text, word_end(text)
-                row = find(self.table, make_word(start, text - start))
-                self.has_long_unknown |= row < 0 and text - start >= LONG_WORD and start[0] > 127
-                self.cells.push_back(row if row >= 0 else <int32_t>UNK)
+                word = self.waiting[n_waiting] = make_word(start, text - start)
+                prefetch(&self.table.slots[hash_of(word.key, word.length) & self.table.mask])
+                n_waiting = self.look_up(WAITING) if n_waiting + 1 == WAITING else n_waiting + 1
                 text += text[0] == c" "
                 continue
             if has_lines and (text[0] == c"\n" or (text[0] == c"\r" and text[1] != c"\n")):
+                n_waiting = self.look_up(n_waiting)
                 self.end()
                 self.begin()
             text += width
+        self.look_up(n_waiting)
+        self.may_be_unsegmented, self.n_odd_bytes = 3 * self.n_odd_bytes > size, 0
         if has_lines:
             self.cells.resize(self.head)
         else:
@@ -81,6 +97,7 @@ cdef class Encoder:
             return self.add_sentence(sentence.decode())
         if type(sentence) is not list and not hasattr(sentence, "__iter__"):
             raise TypeError(f"a sentence is a string or a list of words, not {sentence!r:.60}")
+        self.may_be_unsegmented = False
         self.begin()
         for token in sentence:
             encode_key(token, &self.text, &word)

@@ -47,12 +47,13 @@ def smooth(const uint32_t[:, ::1] parents, const uint32_t[:, ::1] children,
 
     With the discounts D of the counts 0 to 3, and total = the children's counts + `extra`:
     own = (count - D) / total, and weight = (the sum of D + the pruned counts + extra) / total.
-    Unigrams, whose children may lie in other buckets too, come with `tallies`, and only get weights.
+    Unigrams, whose children may lie in other buckets too, come with `tallies`, and only get
+    weights.
     """
     cdef const Node* child = <const Node*>&children[0, 0]
     cdef Entry* context = <Entry*>&contexts[0, 0]
     cdef Entry* entry
-    cdef int64_t i, j, n = 0
+    cdef int64_t i, _, n = 0
     cdef bint are_unigrams = tallies is not None
     cdef double share, freed
     cdef Tally tally
@@ -67,10 +68,11 @@ def smooth(const uint32_t[:, ::1] parents, const uint32_t[:, ::1] children,
             else:
                 tally, context.first_child = tally_of(child, parents[i, 2]), first + n
             share = 1 / (tally.total + extra) if tally.total else 0
-            freed = discounts[1] * tally.ones + discounts[2] * tally.twos + discounts[3] * tally.more
+            freed = discounts[1] * tally.ones + discounts[2] * tally.twos
+            freed += discounts[3] * tally.more
             context.weight = (freed + tally.pruned + extra) * share if tally.total else 1
             context += 1
-            for j in range(parents[i, 2]):
+            for _ in range(parents[i, 2]):
                 if not child.word & PRUNED:
                     entry = <Entry*>&entries[n, 0]
                     entry.word = child.word

@@ -8,7 +8,9 @@ from fastml.lm._nodes cimport Entry
 
 cdef struct Level:
     const uint32_t* data
+    const uint32_t* index
     int64_t count, width
+    uint32_t word_step
 
 
 cdef inline const Entry* entry_at(Level level, int64_t number) noexcept nogil:
@@ -20,6 +22,5 @@ cdef class Trie:
     cdef vector[Level] levels
     cdef object arrays
     cdef int form
-    cdef int64_t order
     cdef double base
     cdef Encoder encoder

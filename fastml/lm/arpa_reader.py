@@ -12,10 +12,22 @@ from fastml._runtime.arrays import Floats, require_memory
 from fastml._runtime.files import PathLike, local
 from fastml._runtime.model_file import is_model_file
 from fastml._runtime.progress import Progress
-from fastml._runtime.threads import run_in_order
+from fastml._runtime.threads import run_in_order, run_tasks
 from fastml.lm._arpa import Malformed, parse_lines
 from fastml.lm._trie import MAX_ORDER, Trie
-from fastml.lm.levels import FIRST_CHILD, MAX_ENTRIES, NONE, OWN, WEIGHT, WORD, Level, floats, shape_of, size_of
+from fastml.lm.levels import (
+    FIRST_CHILD,
+    MAX_ENTRIES,
+    NONE,
+    OWN,
+    WEIGHT,
+    WORD,
+    Level,
+    floats,
+    indexes_of,
+    shape_of,
+    size_of,
+)
 from fastml.lm.lexicon import MARKERS, Lexicon, spread
 from fastml.text._table import WordTable
 from fastml.text.files import LINES, Encoding, read_pieces
@@ -25,6 +37,7 @@ SIZE = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")
 HEADING = re.compile(rb"[\r\n][ \t]*\\")
 MISSING_SCORES = (-100, -99, -100)  # of the markers. The first is KenLM's
 BYTES_PER_NGRAM = 40  # while the largest order is sorted
+PIECE_BYTES = 1 << 20
 
 
 class Rows(NamedTuple):
@@ -40,6 +53,24 @@ def _keys(parents: NDArray[Any], words: NDArray[np.uint32]) -> NDArray[np.uint64
     return parents.astype(np.uint64) << np.uint64(32) | words
 
 
+def _sorted(
+    keys: NDArray[np.uint64], scores: Floats, n_parents: int, n_threads: int
+) -> tuple[NDArray[np.intp], NDArray[np.uint64], Floats]:
+    """Sort by key, in piles that stay in the cache. Return the order too."""
+    piles = (keys >> np.uint64(32 + max(0, n_parents.bit_length() - 8))).astype(np.uint8)
+    order, starts = np.argsort(piles, kind="stable"), np.append(0, np.bincount(piles).cumsum())
+    result = order, np.empty_like(keys), np.empty_like(scores)
+
+    def sort(pile: int) -> None:
+        own = slice(starts[pile], starts[pile + 1])
+        places = np.argsort(picked := keys[order[own]])
+        result[1][own], result[2][own] = picked[places], scores.take(order[own], 0).take(places, 0)
+        order[own] = order[own][places]
+
+    run_tasks(sort, range(len(starts) - 1), n_threads)
+    return result
+
+
 class Reader:
     """Goes through the file once. `_n_lines` have been used up, and `_text` comes next."""
 
@@ -47,10 +78,11 @@ class Reader:
         self._name, self._n_threads = local(path), n_threads
         if is_model_file(self._name):
             raise ValueError(f"{self._name} is a model file; open it with fastml.load")
-        self._pieces = read_pieces(path, LINES, encoding, 1 << 20)
+        self._pieces = read_pieces(path, LINES, encoding, PIECE_BYTES)
         self._text, self._n_lines = b"", 0
         self._table = WordTable()
         self.levels: list[Level] = []
+        self.indexes: list[Level] = []
 
     def _fail(self, line: int, fault: str) -> NoReturn:
         raise ValueError(f"{self._name}, line {line}: {fault}")
@@ -70,9 +102,14 @@ class Reader:
 
     def _expect(self, line: bytes, wanted: str) -> None:
         if not line:
-            raise ValueError(f"{self._name} is cut short: it ends before {wanted}, at line {self._n_lines - 1}")
+            raise ValueError(
+                f"{self._name} is cut short: it ends before {wanted}, at line {self._n_lines - 1}"
+            )
         if line != wanted.encode():
-            self._fail(self._n_lines, f"{line[:60].decode(errors='replace')!r} stands where {wanted} should")
+            self._fail(
+                self._n_lines,
+                f"{line[:60].decode(errors='replace')!r} stands where {wanted} should",
+            )
 
     def _sizes(self) -> list[int]:
         while self._has_text() and not (found := DATA.search(self._text)):
@@ -83,13 +120,22 @@ class Reader:
             raise ValueError(f"{self._name} is not an ARPA file: it has no \\data\\ line")
         assert found
         self._n_lines += self._text.count(b"\n", 0, found.start())
-        self._text, sizes = self._text[found.start() :], []
+        self._text, sizes = self._text[found.start() :], list[int]()
         self._line()
         while size := SIZE.fullmatch(line := self._line()):
-            if int(size[1]) != len(sizes) + 1 or len(sizes) == MAX_ORDER or int(size[2]) > MAX_ENTRIES:
-                self._fail(self._n_lines, f"it is out of turn, or past {MAX_ORDER} orders or {MAX_ENTRIES:,} n-grams")
+            if (
+                int(size[1]) != len(sizes) + 1
+                or len(sizes) == MAX_ORDER
+                or int(size[2]) > MAX_ENTRIES
+            ):
+                self._fail(
+                    self._n_lines,
+                    f"it is out of turn, or past {MAX_ORDER} orders or {MAX_ENTRIES:,} n-grams",
+                )
             sizes.append(int(size[2]))
-        self._expect(line, "\\1-grams:" if sizes else "ngram 1=")
+        if not sizes:
+            self._fail(self._n_lines, "\\data\\ is not followed by ngram 1=COUNT")
+        self._expect(line, "\\1-grams:")
         return sizes
 
     def _section(self) -> Iterator[bytes]:
@@ -104,7 +150,7 @@ class Reader:
                 return
 
     def _trie(self) -> Trie:
-        return Trie(self.levels, "backoff", 0, self._table)
+        return Trie(self.levels, self.indexes, "backoff", 0, self._table)
 
     def _find(self, trie: Trie, words: NDArray[np.uint32]) -> NDArray[np.uint32]:
         entries = np.ascontiguousarray(words[:, 0])
@@ -123,7 +169,9 @@ class Reader:
             if order == 1:
                 return Rows(words, scores, lines, lines[:0]), n_lines
             parents = self._find(trie, words[:, :-1])
-            return Rows(_keys(parents, words[:, -1]), scores, lines, words[parents == NONE]), n_lines
+            return Rows(
+                _keys(parents, words[:, -1]), scores, lines, words[parents == NONE]
+            ), n_lines
 
         def add(parsed: tuple[Rows, int] | Malformed) -> None:
             if isinstance(parsed, Malformed):
@@ -136,7 +184,10 @@ class Reader:
             run_in_order(parse, itertools.chain([b""], self._section()), add, self._n_threads)
         if (n := sum(len(part.lines) for part in parts)) != size:
             fault = f"the header promises {size:,} {order}-grams, and there are {n:,}"
-            self._fail(self._n_lines - (not self._has_text()), fault + "; the file is cut short" * (not self._text))
+            self._fail(
+                self._n_lines - (not self._has_text()),
+                fault + "; the file is cut short" * (not self._text),
+            )
         return parts
 
     def _take_unigrams(self, parts: list[Rows], is_last: bool) -> None:
@@ -148,7 +199,10 @@ class Reader:
                     self._fail(lines[place], f"the word {word.decode()!r} is listed twice")
             except UnicodeError:
                 self._fail(lines[place], "the word is not UTF-8; name the file's encoding")
-        spelt = [marker.upper() if marker not in places and marker.upper() in places else marker for marker in MARKERS]
+        spelt = [
+            marker.upper() if marker not in places and marker.upper() in places else marker
+            for marker in MARKERS
+        ]
         marked = [places.pop(marker, len(lines) + i) for i, marker in enumerate(spelt)]
         missing = np.array([[score, 0] for score in MISSING_SCORES], np.float32)
         scores = np.concatenate([*(part.scores for part in parts), missing])
@@ -157,7 +211,12 @@ class Reader:
         words = [words[i] for i in order.tolist()]
         self.lexicon = Lexicon([*MARKERS, *words])
         self._table = self.lexicon.table if tuple(spelt) == MARKERS else WordTable([*spelt, *words])
-        self._set_level(0, np.arange(len(words) + 3, dtype=np.uint64), scores[np.append(marked, rows[order])], is_last)
+        self._set_level(
+            0,
+            np.arange(len(words) + 3, dtype=np.uint64),
+            scores[np.append(marked, rows[order])],
+            is_last,
+        )
 
     def _set_level(self, k: int, keys: NDArray[np.uint64], scores: Floats, is_last: bool) -> None:
         """Make a level of sorted keys, and point the level below at it."""
@@ -185,8 +244,11 @@ class Reader:
             places = old.searchsorted(new)
             scores = np.insert(level.view(np.float32)[:-1, OWN:FIRST_CHILD], places, [np.nan, 0], 0)
             self._set_level(k, np.insert(old, places, new), scores, False)
-            self.levels[k][:, FIRST_CHILD] = np.insert(level[:, FIRST_CHILD], places, level[places, FIRST_CHILD])
-        return np.arange(len(old)) + new.searchsorted(old)  # type: ignore[no-any-return]
+            self.levels[k][:, FIRST_CHILD] = np.insert(
+                level[:, FIRST_CHILD], places, level[places, FIRST_CHILD]
+            )
+            self.indexes[k - 1 :] = indexes_of(self.levels, self._n_threads, k)
+        return np.arange(len(old)) + new.searchsorted(old)
 
     def _take_ngrams(self, parts: list[Rows], is_last: bool) -> None:
         keys, scores, lines, orphans = map(np.concatenate, zip(*parts, strict=True))
@@ -197,22 +259,26 @@ class Reader:
             parents[~is_orphan] = numbers[parents[~is_orphan]]
             parents[is_orphan] = self._find(self._trie(), orphans[:, :-1])
             keys = _keys(parents, keys.astype(np.uint32))
-        order = np.argsort(keys)
-        keys, scores = keys[order], scores.view(np.uint64)[order].view(np.float32)
+        order, keys, scores = _sorted(keys, scores, size_of(self.levels[-1]), self._n_threads)
         if len(twice := np.flatnonzero(keys[1:] == keys[:-1])):
             first, second = sorted(lines[order[twice[0] : twice[0] + 2]].tolist())
             self._fail(second, f"its n-gram is also on line {first}")
         del order, lines
         self._set_level(len(self.levels), keys, scores, is_last)
+        self.indexes += indexes_of(self.levels, 1, len(self.levels) - 1)
 
     def read(self) -> None:
-        """Set `lexicon` and `levels`."""
+        """Set `lexicon`, `levels` and `indexes`."""
         try:
             sizes = self._sizes()
-            require_memory(16 * sum(sizes) + BYTES_PER_NGRAM * max(sizes), self._name, "prune the model")
+            require_memory(
+                16 * sum(sizes) + BYTES_PER_NGRAM * max(sizes), self._name, "prune the model"
+            )
             for order, size in enumerate(sizes, 1):
                 take = self._take_ngrams if order > 1 else self._take_unigrams
                 take(self._rows(order, size), order == len(sizes))
-                self._expect(self._line(), f"\\{order + 1}-grams:" if order < len(sizes) else "\\end\\")
+                self._expect(
+                    self._line(), f"\\{order + 1}-grams:" if order < len(sizes) else "\\end\\"
+                )
         finally:
             self._pieces.close()

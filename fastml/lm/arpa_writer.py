@@ -47,7 +47,7 @@ def _spellings(keys: list[Key]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 
 def _log10(values: Floats) -> Floats:
     with np.errstate(divide="ignore"):
-        return np.maximum(np.log10(values), np.float32(LOG_ZERO))  # type: ignore[no-any-return]
+        return np.maximum(np.log10(values), np.float32(LOG_ZERO))
 
 
 def _lineage(levels: list[Level], k: int, part: slice) -> Iterator[NDArray[np.intp]]:
@@ -65,6 +65,9 @@ def _lineage(levels: list[Level], k: int, part: slice) -> Iterator[NDArray[np.in
 class _Order:
     """Works out one order's lines. An interpolated model needs the order below for that."""
 
+    suffixes: NDArray[np.uint32]  # each n-gram's entry without its first word
+    chances: Floats
+
     def __init__(self, source: Source, k: int, below: "_Order | None") -> None:
         self._source, self._k, self._level = source, k, source.levels[k]
         self._is_last = k + 1 == len(source.levels)
@@ -78,7 +81,7 @@ class _Order:
         if k and self._below:
             weights = floats(source.levels[k - 1], WEIGHT)[parents]
             if source.form == "direct":
-                return own + weights * np.float32(source.base)  # type: ignore[no-any-return]
+                return own + weights * np.float32(source.base)
             if k > 1:
                 suffixes = source.trie.children(k - 1, self._below[0][parents], words[-1])
             own = own + weights * self._below[1][suffixes]
@@ -90,14 +93,21 @@ class _Order:
         """Return some n-grams' words, with a column for each, their scores and their backoffs."""
         source, k = self._source, self._k
         lineage = list(_lineage(source.levels, k, part))[::-1]
-        words = np.array([level[:, WORD][own] for level, own in zip(source.levels, lineage, strict=False)])
-        weights = np.zeros(words.shape[1], np.float32) if self._is_last else floats(self._level, WEIGHT)[part]
+        words = np.array(
+            [level[:, WORD][own] for level, own in zip(source.levels, lineage, strict=False)]
+        )
+        weights = (
+            np.zeros(words.shape[1], np.float32)
+            if self._is_last
+            else floats(self._level, WEIGHT)[part]
+        )
         if source.form == "backoff":
             return words, floats(self._level, OWN)[part].copy(), weights.copy()
         chances = self._chances(part, lineage[k - 1], words)
         backoffs = weights if self._is_last else _log10(weights)
         if source.form == "direct" and not self._is_last:
-            # After <s>, a shorter context is never used. So each unlisted n-gram comes down to base.
+            # After <s>, a shorter context is never used. So each unlisted n-gram comes down to
+            # base.
             is_whole = words[0] == BOS
             chances = np.where(is_whole & (k > 0), chances, np.float32(source.base))
             backoffs = np.where(is_whole | (k + 2 == len(source.levels)), backoffs, 0)
@@ -123,5 +133,7 @@ def write_arpa(path: PathLike, source: Source, n_threads: int) -> None:
                 return format_lines(text, starts, *order.values(part)).data
 
             file.write(f"\n\\{k + 1}-grams:\n".encode())
-            run_in_order(lines, spans(size, max(256, WORDS_AT_ONCE // (k + 1))), file.write, n_threads)
+            run_in_order(
+                lines, spans(size, max(256, WORDS_AT_ONCE // (k + 1))), file.write, n_threads
+            )
         file.write(b"\n\\end\\\n")

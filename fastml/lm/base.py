@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,10 +46,12 @@ def _perplexity(log10: float, count: float) -> float:
 
 def without_empty(stream: Stream) -> Stream:
     """Leave out the sentences that are only </s>."""
-    is_empty = (stream[:-1] < 0) & (stream[1:] == EOS) & np.append(stream[2:] < 0, True)[: len(stream)]
+    is_empty = (
+        (stream[:-1] < 0) & (stream[1:] == EOS) & np.append(stream[2:] < 0, True)[: len(stream)]
+    )
     if not is_empty.any():
         return stream
-    return stream[~(np.append(is_empty, False) | np.append(False, is_empty))]
+    return np.asarray(stream[~(np.append(is_empty, False) | np.append(False, is_empty))])
 
 
 def sentence_totals(stream: Stream, scores: Doubles) -> Doubles:
@@ -127,18 +129,22 @@ class LanguageModel(Fitted):
     ) -> Doubles:
         """Return a score for each line of a file, each item of a list, or each of a corpus's."""
         totals = [np.empty(0)]
-        streams = self._words.streams(text, self._n_threads, bos, eos, Encoding.checked(encoding, "strict"))
+        streams = self._words.streams(
+            text, self._n_threads, bos, eos, Encoding.checked(encoding, "strict")
+        )
         self._each_stream(streams, lambda own, found: sentence_totals(own, found[0]), totals.append)
         return np.concatenate(totals)
 
-    def _filled_streams(self, text: Any, encoding: Encoding = UTF_8) -> Iterator[Callable[[], Stream]]:
+    def _filled_streams(
+        self, text: Any, encoding: Encoding = UTF_8
+    ) -> Iterator[Callable[[], Stream]]:
         def filled(read: Callable[[], Stream]) -> Callable[[], Stream]:
             return lambda: without_empty(read())
 
         return map(filled, self._lexicon.streams(text, self._n_threads, encoding=encoding))
 
     def perplexity(self, text: Any, *, encoding: str = "utf-8") -> Perplexity:
-        """Return 10 to the minus mean score of the words and of each </s>. Empty lines do not count.
+        """Return 10 to the minus mean score of the words and each </s>. Empty lines do not count.
 
         The result is a float that also has `unknown_rate`, `known_only` and more.
         """
@@ -146,22 +152,38 @@ class LanguageModel(Fitted):
         def summarize(stream: Stream, found: Scores) -> list[float]:
             is_unknown = stream == UNK
             known, unknown = found[0][~is_unknown].sum(), found[0][is_unknown].sum()
-            return [known, unknown, len(stream), np.count_nonzero(stream < 0), np.count_nonzero(is_unknown)]
+            return [
+                known,
+                unknown,
+                len(stream),
+                int(np.count_nonzero(stream < 0)),
+                int(np.count_nonzero(is_unknown)),
+            ]
 
         self._require_fitted()
         parts: list[list[float]] = [[0] * 5]
-        self._each_stream(self._filled_streams(text, Encoding.checked(encoding, "strict")), summarize, parts.append)
+        self._each_stream(
+            self._filled_streams(text, Encoding.checked(encoding, "strict")),
+            summarize,
+            parts.append,
+        )
         known, unknown, n_cells, n_sentences, n_unknown = np.sum(parts, axis=0).tolist()
         if not (n_tokens := int(n_cells - n_sentences)):
             raise ValueError("the text is empty: it has no words")
         result = Perplexity(_perplexity(known + unknown, n_tokens))
         result.log10, result.known_only = known + unknown, _perplexity(known, n_tokens - n_unknown)
-        result.n_tokens, result.n_sentences, result.n_unknown = n_tokens, int(n_sentences), int(n_unknown)
+        result.n_tokens, result.n_sentences, result.n_unknown = (
+            n_tokens,
+            int(n_sentences),
+            int(n_unknown),
+        )
         return result
 
     def prob(self, word: Key, context: Sentence = ()) -> float:
         """Return the probability, not its log, of a word after others. "<s>" may be the first."""
-        stream = np.append(self._words.encode(context, False, False), np.int32(self._lexicon.ids.get(word, UNK)))
+        stream = np.append(
+            self._words.encode(context, False, False), np.int32(self._lexicon.ids.get(word, UNK))
+        )
         return float(10 ** self._scores(stream, 1)[0][-1])
 
     def next_words(self, context: Sentence = (), k: int | None = 10) -> list[tuple[Key, float]]:
@@ -174,7 +196,10 @@ class LanguageModel(Fitted):
         k = last if k is None else min(check_int("k", k, 0), last)
         best = np.flatnonzero(chances >= np.partition(chances, last - k)[last - k])
         best = best[np.argsort(-chances[best], kind="stable")[:k]]
-        return [(self._lexicon.keys[i], p) for i, p in zip(best.tolist(), chances[best].tolist(), strict=True)]
+        return [
+            (self._lexicon.keys[i], p)
+            for i, p in zip(best.tolist(), chances[best].tolist(), strict=True)
+        ]
 
     def generate(
         self,
@@ -188,7 +213,10 @@ class LanguageModel(Fitted):
         Each word's chance is in proportion to its probability to the power 1 / `temperature`. At 0,
         the most likely is taken. <unk> is never drawn.
         """
-        max_words, temperature = check_int("max_words", max_words, 0), check_float("temperature", temperature, 0)
+        max_words, temperature = (
+            check_int("max_words", max_words, 0),
+            check_float("temperature", temperature, 0),
+        )
         cells = self._words.encode(context, True, False).tolist()
         random, n_given = np.random.default_rng(random_state), len(cells)
         while len(cells) - n_given < max_words:
@@ -198,7 +226,9 @@ class LanguageModel(Fitted):
             if not chances[word := int(chances.argmax())] > 0:
                 break
             if temperature:
-                weights = chances if temperature == 1 else (chances / chances[word]) ** (1 / temperature)
+                weights = (
+                    chances if temperature == 1 else (chances / chances[word]) ** (1 / temperature)
+                )
                 ends = np.cumsum(weights)
                 word = int(ends.searchsorted(random.random() * ends[-1], "right"))
             if word == EOS:

@@ -63,7 +63,7 @@ def count_ngrams(
     budget: int,
     n_threads: int,
 ) -> Counts:
-    """Count as many orders as there are thresholds. If it `adjusts`, the counts are Kneser-Ney's."""
+    """Count an order for each threshold. If it `adjusts`, the counts are Kneser-Ney's."""
     depth, width = len(thresholds), len(thresholds) + 1
     room = max(MIN_BUCKET, int(WORK_SHARE * budget / n_threads / (32 * width)))
     routes = _routes(word_counts, min(room, max(USUAL_BUCKET, corpus.length // MAX_BUCKETS)))
@@ -81,8 +81,12 @@ def count_ngrams(
         return dealt
 
     with Progress("sorting", corpus.length + corpus.n_sentences, "words") as progress:
-        chunks = [own for dealt in run_tasks(deal, lexicon.streams(corpus, n_threads), n_threads) for own in dealt]
-    sizes = sum(np.diff(starts) for _, starts in chunks) // width
+        chunks = [
+            own
+            for dealt in run_tasks(deal, lexicon.streams(corpus, n_threads), n_threads)
+            for own in dealt
+        ]
+    sizes = np.diff(np.sum([starts for _, starts in chunks], axis=0)) // width
     if np.max(sizes) > MAX_RECORDS:
         raise ValueError(f"a pair of words occurs over {MAX_RECORDS:,} times")
     counters: dict[int, BucketCounter] = {}
@@ -91,12 +95,21 @@ def count_ngrams(
     def count(number: int) -> tuple[Bucket, Nodes, Nodes, NDArray[np.int64]]:
         if (thread := threading.get_ident()) not in counters:
             counters[thread] = BucketCounter(thresholds, len(lexicon), adjusts)
-        slices = [fetch(own, at[number], at[number + 1]) for own, at in chunks if at[number] < at[number + 1]]
-        bucket = Bucket(*counters[thread].count(np.concatenate(slices)))
-        firsts, seconds = bucket.levels()[:2]
+        slices = [
+            fetch(own, at[number], at[number + 1])
+            for own, at in chunks
+            if at[number] < at[number + 1]
+        ]
+        own, facts = counters[thread].count(np.concatenate(slices))
+        firsts, seconds = Bucket(own, facts).levels()[:2]
         progress.advance(int(sizes[number]))
-        kept = bucket._replace(nodes=nodes.put(bucket.nodes))
-        return kept, firsts[:, 0], seconds[:, 0] & (PRUNED - 1), tally_contexts(firsts, seconds)
+        kept = Bucket(nodes.put(own), facts)
+        return (
+            kept,
+            firsts[:, 0],
+            seconds[:, 0] & np.uint32(PRUNED - 1),
+            tally_contexts(firsts, seconds),
+        )
 
     def add(counted: tuple[Bucket, Nodes, Nodes, NDArray[np.int64]]) -> None:
         bucket, firsts, seconds, tallies = counted

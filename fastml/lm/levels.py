@@ -4,12 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Floats, row_batches
+from fastml._runtime.threads import run_tasks
+from fastml.lm._trie import make_index
 
 Level = NDArray[np.uint32]
 
 WORD, OWN, WEIGHT, FIRST_CHILD = range(4)
 NONE = 2**32 - 1
 MAX_ENTRIES = NONE - 1
+N_INDEXED = 3  # levels above the unigrams. Longer contexts seldom have many children
 
 
 def shape_of(n: int, is_last: bool) -> tuple[int, int]:
@@ -19,7 +22,7 @@ def shape_of(n: int, is_last: bool) -> tuple[int, int]:
 
 def size_of(level: Level) -> int:
     """Return a level's number of n-grams."""
-    return len(level) - (level.shape[1] == 4)
+    return len(level) - int(level.shape[1] == 4)
 
 
 def floats(level: Level, column: int) -> Floats:
@@ -32,10 +35,23 @@ def children_of(level: Level, entry: int) -> slice:
     return slice(*level[entry : entry + 2, FIRST_CHILD].tolist())
 
 
+def indexes_of(levels: list[Level], n_threads: int, first: int = 1) -> list[Level]:
+    """Return the indexes of the levels from `first` on that have one."""
+
+    def index(k: int) -> Level:
+        return make_index(levels[k - 1], levels[k], len(levels[0]))
+
+    return run_tasks(index, range(first, min(len(levels), N_INDEXED + 1)), n_threads)
+
+
 def check_shapes(levels: list[Level], n_words: int) -> None:
     """Raise unless the kernels, which trust no value, can read the levels."""
     widths = [level.shape[1] for level in levels]
-    if widths != [4] * (len(levels) - 1) + [2] or min(map(size_of, levels)) < 0 or size_of(levels[0]) != n_words:
+    if (
+        widths != [4] * (len(levels) - 1) + [2]
+        or min(map(size_of, levels)) < 0
+        or size_of(levels[0]) != n_words
+    ):
         raise ValueError("its n-grams have the wrong shape")
 
 

@@ -104,7 +104,7 @@ class Lexicon:
         """Return the stream of one sentence."""
         encoder = Encoder(self.table, bos, eos)
         encoder.add(sentence := self.words_of(sentence))
-        if encoder.has_long_unknown:
+        if encoder.may_be_unsegmented:
             self._require_segmented("the sentence", sentence)
         return encoder.take()
 
@@ -114,11 +114,13 @@ class Lexicon:
         encoder = Encoder(self.table, bos, eos)
         if piece:
             encoder.add_lines(text := self._splitter.spaced(piece))
-            if encoder.has_long_unknown:
+            if encoder.may_be_unsegmented:
                 self._require_segmented(path, bytes(text))
         return encoder.take()
 
-    def _of_sentences(self, sentences: Iterable[Sentence], bos: bool, eos: bool) -> Iterator[Stream]:
+    def _of_sentences(
+        self, sentences: Iterable[Sentence], bos: bool, eos: bool
+    ) -> Iterator[Stream]:
         encoder = Encoder(self.table, bos, eos)
         for number, sentence in enumerate(sentences):
             try:
@@ -126,15 +128,19 @@ class Lexicon:
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"sentence {number}: {error}") from None
-            if encoder.has_long_unknown:
+            if encoder.may_be_unsegmented:
                 self._require_segmented(f"sentence {number}", sentence)
-                encoder.has_long_unknown = False
             if size >= STREAM_CELLS:
                 yield encoder.take()
         yield encoder.take()
 
     def streams(
-        self, source: Any, n_threads: int, bos: bool = True, eos: bool = True, encoding: Encoding = UTF_8
+        self,
+        source: Any,
+        n_threads: int,
+        bos: bool = True,
+        eos: bool = True,
+        encoding: Encoding = UTF_8,
     ) -> Iterator[Callable[[], Stream]]:
         """Yield calls that any thread may make, each for the stream of some whole sentences."""
         if isinstance(source, Corpus):
@@ -147,7 +153,9 @@ class Lexicon:
 
             yield from (partial(read, *passage) for passage in source.passages())
             return
-        is_paths = isinstance(source, list | tuple) and source and isinstance(source[0], os.PathLike)
+        is_paths = (
+            isinstance(source, list | tuple) and source and isinstance(source[0], os.PathLike)
+        )
         try:
             paths = find_files(source) if is_paths else files_of(source)
         except OSError as error:
@@ -167,7 +175,10 @@ class Lexicon:
     @classmethod
     def restored(cls, state: State) -> Self:
         """Return the words of a model's state."""
-        text, ends = state.array("key_text", np.uint8, None), state.array("key_ends", np.int64, None)
+        text, ends = (
+            state.array("key_text", np.uint8, None),
+            state.array("key_ends", np.int64, None),
+        )
         lexicon = cls(unpack_keys(text, ends), state.parameters["tokenizer"])
         if tuple(lexicon.keys[:3]) != MARKERS or lexicon.tokenizer not in (None, "words", "chars"):
             raise ValueError("its vocabulary is damaged")
@@ -179,7 +190,9 @@ def require_plain_sentences(stream: Stream, keys: Sequence[Key], name: str) -> N
     is_inside = (stream[:-1] == BOS) | ((stream[:-1] == EOS) & (stream[1:] >= 0))
     if is_inside.any():
         place = int(is_inside.argmax())
-        near = " ".join(str(keys[cell]) for cell in stream[max(0, place - 4) : place + 4] if cell >= 0)
+        near = " ".join(
+            str(keys[cell]) for cell in stream[max(0, place - 4) : place + 4] if cell >= 0
+        )
         raise ValueError(
             f"{name} has {keys[stream[place]]} inside a sentence, in {near!r}; "
             "put each sentence on a line of its own"

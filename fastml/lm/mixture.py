@@ -17,7 +17,7 @@ MAX_ROUNDS, TOLERANCE = 1000, 1e-9  # of EM, and the gain in the mean log that i
 
 
 class Member:
-    """A model, seen through a larger vocabulary. The words that it lacks share its <unk> equally."""
+    """A model in a larger vocabulary. The words that it lacks share its <unk> equally."""
 
     def __init__(self, model: LanguageModel, lexicon: Lexicon) -> None:
         # The fit is held apart from the caller's model, which may be fitted again.
@@ -90,7 +90,7 @@ class MixtureLM(LanguageModel):
                 raise ValueError(f"there must be {len(self.models)} weights, and not all 0")
 
     def fit(self, held_out: Any) -> Self:
-        """Find, by EM, the weights that make a text most likely. No model should have trained on it."""
+        """Find, by EM, the weights that make a text most likely. It should be new to the models."""
         if held_out is None:
             raise TypeError("fit takes the held-out text")
         return self._fit(held_out)
@@ -98,16 +98,24 @@ class MixtureLM(LanguageModel):
     def _learn(self, held_out: Any) -> None:
         lexicons = [model._words for model in self.models]
         keys = list(dict.fromkeys(key for own in lexicons for key in own.keys))
-        self._lexicon = Lexicon(keys, next((own.tokenizer for own in lexicons if own.tokenizer), None))
+        self._lexicon = Lexicon(
+            keys, next((own.tokenizer for own in lexicons if own.tokenizer), None)
+        )
         self._members = [Member(model, self._lexicon) for model in self.models]
         weights = np.array(self.weights or [1.0] * len(self.models))
-        self.weights_: Doubles = weights / weights.sum() if held_out is None else self._best_weights(held_out)
+        self.weights_: Doubles = (
+            weights / weights.sum() if held_out is None else self._best_weights(held_out)
+        )
 
     def _best_weights(self, held_out: Any) -> Doubles:
         parts = [np.empty((len(self._members), 0))]
         for read in self._filled_streams(held_out):
             stream = read()
-            parts.append(np.array([m.chances(stream, self._n_threads)[0][stream >= 0] for m in self._members]))
+            parts.append(
+                np.array(
+                    [m.chances(stream, self._n_threads)[0][stream >= 0] for m in self._members]
+                )
+            )
         chances = np.hstack(parts)
         chances = chances[:, chances.any(axis=0)]  # no weights could help the others
         if not chances.size:
@@ -130,13 +138,19 @@ class MixtureLM(LanguageModel):
         return any(member.model._scores_in_threads for member in self._members)
 
     def _scores(self, stream: Stream, n_threads: int) -> Scores:
-        chances, lengths = zip(*(member.chances(stream, n_threads) for member in self._members), strict=True)
+        chances, lengths = zip(
+            *(member.chances(stream, n_threads) for member in self._members), strict=True
+        )
         with np.errstate(divide="ignore"):
-            scores = np.log10(sum(weight * own for weight, own in zip(self.weights_, chances, strict=True)))
+            scores = np.log10(
+                sum(weight * own for weight, own in zip(self.weights_, chances, strict=True))
+            )
         return np.where(stream < 0, 0, scores), np.max(lengths, axis=0)
 
     def _distribution(self, stream: Stream) -> Doubles:
-        return np.asarray(self.weights_ @ np.array([member.distribution(stream) for member in self._members]))
+        return np.asarray(
+            self.weights_ @ np.array([member.distribution(stream) for member in self._members])
+        )
 
     @classmethod
     def _blank(cls) -> "MixtureLM":
@@ -161,7 +175,11 @@ class MixtureLM(LanguageModel):
             if name not in ("NgramModel", "NeuralLM", "MixtureLM"):
                 raise ValueError(f"it holds a {name}, which this version of fastml does not have")
             prefix = f"{i}/"
-            arrays = {key.removeprefix(prefix): own for key, own in state.arrays.items() if key.startswith(prefix)}
+            arrays = {
+                key.removeprefix(prefix): own
+                for key, own in state.arrays.items()
+                if key.startswith(prefix)
+            }
             models.append(object.__new__(getattr(fastml, name)))
             models[-1]._restore(State(parameters, arrays))
         vars(self).update(vars(MixtureLM(models, **state.parameters["settings"])))

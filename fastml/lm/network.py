@@ -34,7 +34,12 @@ class Network(NamedTuple):
 
     @classmethod
     def started(
-        cls, counts: NDArray[np.int64], width: int, dim: int, n_hidden: int, random: np.random.Generator
+        cls,
+        counts: NDArray[np.int64],
+        width: int,
+        dim: int,
+        n_hidden: int,
+        random: np.random.Generator,
     ) -> "Network":
         """Return small random weights, with biases that give each word its frequency."""
 
@@ -44,7 +49,9 @@ class Network(NamedTuple):
         biases = np.log((counts + 0.5) / counts.sum()).astype(np.float32)[:, np.newaxis]
         biases[BOS] = NEVER
         hidden = noise(n_hidden, width * dim, 1 / math.sqrt(width * dim)), noise(n_hidden, 1, 0)
-        return cls(noise(len(counts), dim, START), *hidden, noise(len(counts), n_hidden, 0.01), biases)
+        return cls(
+            noise(len(counts), dim, START), *hidden, noise(len(counts), n_hidden, 0.01), biases
+        )
 
     def inputs_of(self, contexts: Ids, out: Floats | None = None) -> Floats:
         """Return x for each row of word ids."""
@@ -60,9 +67,12 @@ class Network(NamedTuple):
 
     def distribution(self, context: Ids) -> Doubles:
         """Return each word's probability after one row of word ids."""
-        scores = self.output @ self.activations(self.inputs_of(context))[0] + self.output_biases[:, 0]
+        scores = (
+            self.output @ self.activations(self.inputs_of(context))[0] + self.output_biases[:, 0]
+        )
         chances: Doubles = np.exp(scores - scores.max(), dtype=float)
-        return chances / chances.sum()
+        chances /= chances.sum()
+        return chances
 
     def log_chances(self, contexts: Ids, targets: Ids, n_threads: int) -> Doubles:
         """Return the natural logarithm of each target's probability, over the whole vocabulary."""

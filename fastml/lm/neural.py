@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles, require_memory
 from fastml._runtime.blas import one_blas_thread
@@ -19,7 +18,7 @@ from fastml.lm._network import contexts_of
 from fastml.lm.base import LanguageModel, Scores
 from fastml.lm.lexicon import BOS, UNK, Lexicon, Stream, require_plain_sentences
 from fastml.lm.network import Network
-from fastml.lm.training import Batch, Gradients, Optimizer, Sampler
+from fastml.lm.training import Batch, Gradients, Optimizer, Sampler, rate_share
 from fastml.text.corpus import as_corpus
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 MAX_ORDER, MAX_SIZE = 1000, 1 << 16
 VECTOR_SIZE = 128
 GIVEN_START = 0.3  # the deviation that given word vectors are scaled to
-WARM_UP = 0.03  # the share of the steps over which the rate rises
 MIN_STEPS = 100  # in an epoch, which a small corpus gets through smaller batches
 MAX_LOSS = 5  # times that of guessing: a batch with more has diverged
 
@@ -73,7 +71,8 @@ class NeuralLM(LanguageModel):
     wv : KeyedVectors
         A copy of the word vectors, most frequent first.
     loss_history_, validation_history_ : lists
-        Each epoch's perplexity: estimated on the training batches, and exact on the validation text.
+        Each epoch's perplexity: estimated on the training batches, and exact on the validation
+        text.
 
     Examples
     --------
@@ -87,7 +86,7 @@ class NeuralLM(LanguageModel):
     vector_size: int | None = None
     hidden_size: int = 256
     _: KW_ONLY
-    n_epochs: int = 6
+    n_epochs: int = 3
     batch_size: int = 512
     learning_rate: float = 0.005
     dropout: float = 0.2
@@ -117,9 +116,14 @@ class NeuralLM(LanguageModel):
         self.random_state = check_seed(self.random_state)
         if (given := self.init_vectors) is not None:
             if not hasattr(given, "key_to_index"):
-                raise TypeError(f"init_vectors must be KeyedVectors, such as model.wv, not {type(given).__name__}")
+                raise TypeError(
+                    "init_vectors must be KeyedVectors, such as model.wv, not "
+                    f"{type(given).__name__}"
+                )
             if self.vector_size not in (None, given.vector_size):
-                raise ValueError(f"vector_size is {self.vector_size}, and init_vectors' is {given.vector_size}")
+                raise ValueError(
+                    f"vector_size is {self.vector_size}, and init_vectors' is {given.vector_size}"
+                )
 
     def fit(self, corpus: Any, validation: Any = None) -> Self:
         """Train on a path, a `Corpus` or an iterable of lists of words.
@@ -131,7 +135,9 @@ class NeuralLM(LanguageModel):
     def _start(self, random: np.random.Generator) -> None:
         given = self.init_vectors
         dim = given.vector_size if given is not None else self.vector_size or VECTOR_SIZE
-        n_values = len(self._counts) * (dim + self.hidden_size) + dim * self.order * self.hidden_size
+        n_values = (
+            len(self._counts) * (dim + self.hidden_size) + dim * self.order * self.hidden_size
+        )
         require_memory(12 * n_values, "the network", "raise min_count, or lower the sizes")
         self._network = Network.started(self._counts, self.order - 1, dim, self.hidden_size, random)
         if given is not None:
@@ -147,11 +153,15 @@ class NeuralLM(LanguageModel):
         corpus = as_corpus(source, n_threads)
         require_memory(20 * corpus.length, "training on this corpus", "give a part of it")
         self._lexicon, self._counts = Lexicon.of(corpus, self.min_count, n_threads)
-        stream = np.concatenate(run_tasks(lambda read: read(), self._lexicon.streams(corpus, n_threads), n_threads))
+        stream = np.concatenate(
+            run_tasks(lambda read: read(), self._lexicon.streams(corpus, n_threads), n_threads)
+        )
         require_plain_sentences(stream, self._lexicon.keys, corpus.name)
         held_out = None
         if validation is not None:
-            held_out = np.concatenate([stream[:0], *(read() for read in self._filled_streams(validation))])
+            held_out = np.concatenate(
+                [stream[:0], *(read() for read in self._filled_streams(validation))]
+            )
             if not len(held_out):
                 raise ValueError("the validation text is empty: it has no words")
         self._start(random)
@@ -161,33 +171,52 @@ class NeuralLM(LanguageModel):
         places, network = np.flatnonzero(stream >= 0), self._network
         size = min(self.batch_size, max(1, len(places) // MIN_STEPS))
         parts = spans(len(places), size)
-        sampler, optimizer = Sampler(self._counts, self.n_samples, size), Optimizer(network, self.weight_decay)
-        gradients = Gradients(network, size, (self.dropout, self.dropout), self._n_threads)
+        sampler, optimizer = (
+            Sampler(self._counts, self.n_samples, size),
+            Optimizer(network, self.weight_decay),
+        )
+        gradients = Gradients(network, size, self.dropout, self._n_threads)
         limit, batches = MAX_LOSS * math.log(len(self._counts) + 10), list[Batch]()
 
         def prepare(number: int) -> None:
             if number < len(parts):
                 own = places[parts[number]]
-                batches.append(sampler.batch(contexts_of(stream, own, self.order - 1), stream[own], random))
+                batches.append(
+                    sampler.batch(contexts_of(stream, own, self.order - 1), stream[own], random)
+                )
 
         self.loss_history_: list[float] = []
         self.validation_history_: list[float] = []
         best = network
-        with one_blas_thread(), np.errstate(all="ignore"), Progress("training", self.n_epochs * len(places), "words") as progress:
+        with (
+            one_blas_thread(),
+            Progress("training", self.n_epochs * len(places), "words") as progress,
+        ):
             for epoch in range(self.n_epochs):
                 random.shuffle(places)
                 prepare(0)
                 total = 0.0
                 for number, part in enumerate(parts):
-                    done = (epoch + (number + 0.5) / len(parts)) / self.n_epochs
-                    optimizer.begin_step(self.learning_rate * min(done / WARM_UP, 1 - done))
-                    total += (loss := gradients.run(batches.pop(), optimizer.apply, partial(prepare, number + 1)))
+                    share = rate_share(epoch * len(parts) + number, self.n_epochs * len(parts))
+                    optimizer.begin_step(self.learning_rate * share)
+                    total += (
+                        loss := gradients.run(
+                            batches.pop(), optimizer.apply, partial(prepare, number + 1)
+                        )
+                    )
                     if not total < limit * (part.stop + 100) or not math.isfinite(loss):
-                        raise FloatingPointError(f"the network diverged in epoch {epoch + 1}; lower learning_rate")
-                    progress.advance(part.stop - part.start, f"perplexity {math.exp(min(total / part.stop, 99)):.4g}")
+                        raise FloatingPointError(
+                            f"the network diverged in epoch {epoch + 1}; lower learning_rate"
+                        )
+                    progress.advance(
+                        part.stop - part.start,
+                        f"perplexity {math.exp(min(total / part.stop, 99)):.4g}",
+                    )
                 self.loss_history_.append(math.exp(total / len(places)))
                 if held_out is not None:
-                    mean = self._scores(held_out, self._n_threads)[0].sum() / np.count_nonzero(held_out >= 0)
+                    mean = self._scores(held_out, self._n_threads)[0].sum() / np.count_nonzero(
+                        held_out >= 0
+                    )
                     self.validation_history_.append(float(10**-mean))
                     logger.info("epoch %d: validation perplexity %.2f", epoch + 1, 10**-mean)
                     since_best = epoch - int(np.argmin(self.validation_history_))
@@ -205,7 +234,10 @@ class NeuralLM(LanguageModel):
         return True
 
     def _scores(self, stream: Stream, n_threads: int) -> Scores:
-        scores, lengths = np.zeros(len(stream)), np.where(stream < 0, 0, self.order).astype(np.uint16)
+        scores, lengths = (
+            np.zeros(len(stream)),
+            np.where(stream < 0, 0, self.order).astype(np.uint16),
+        )
         for part in spans(len(stream), 1 << 16):
             places = part.start + np.flatnonzero(stream[part] >= 0)
             contexts = contexts_of(stream, places, self.order - 1)
@@ -213,7 +245,9 @@ class NeuralLM(LanguageModel):
         return np.where(stream == BOS, -np.inf, scores / math.log(10)), lengths
 
     def _distribution(self, stream: Stream) -> Doubles:
-        context = contexts_of(np.append(stream, np.int32(UNK)), np.array([len(stream)]), self.order - 1)
+        context = contexts_of(
+            np.append(stream, np.int32(UNK)), np.array([len(stream)]), self.order - 1
+        )
         return self._network.distribution(context)
 
     @cached_property
@@ -223,7 +257,9 @@ class NeuralLM(LanguageModel):
         keys = self._words.keys
         rows = 3 + np.argsort(-self._counts[3:], kind="stable")
         wv = KeyedVectors(self._network.vectors.shape[1])
-        wv._assign([keys[row] for row in rows.tolist()], self._network.vectors[rows], self._counts[rows])
+        wv._assign(
+            [keys[row] for row in rows.tolist()], self._network.vectors[rows], self._counts[rows]
+        )
         return wv
 
     def _settings(self) -> dict[str, Any]:
@@ -232,14 +268,27 @@ class NeuralLM(LanguageModel):
     def _fitted_state(self) -> State:
         parameters, arrays = self._lexicon.state()
         histories = {name: np.array(getattr(self, name), float) for name in self._fitted[3:]}
-        return State(parameters, arrays | self._network._asdict() | {"counts": self._counts} | histories)
+        return State(
+            parameters, arrays | self._network._asdict() | {"counts": self._counts} | histories
+        )
 
     def _adopt(self, state: State) -> None:
         self._lexicon = Lexicon.restored(state)
         n_words, n_hidden = len(self._lexicon), self.hidden_size
         dim = state.array("vectors", np.float32, n_words, self.vector_size).shape[1]
-        shapes = (n_words, dim), (n_hidden, dim * (self.order - 1)), (n_hidden, 1), (n_words, n_hidden), (n_words, 1)
-        self._network = Network(*(state.array(name, np.float32, *shape) for name, shape in zip(Network._fields, shapes, strict=True)))
-        self._counts: NDArray[np.int64] = state.array("counts", np.int64, n_words)
+        shapes = (
+            (n_words, dim),
+            (n_hidden, dim * (self.order - 1)),
+            (n_hidden, 1),
+            (n_words, n_hidden),
+            (n_words, 1),
+        )
+        self._network = Network(
+            *(
+                state.array(name, np.float32, *shape)
+                for name, shape in zip(Network._fields, shapes, strict=True)
+            )
+        )
+        self._counts = state.array("counts", np.int64, n_words)
         for name in self._fitted[3:]:
             setattr(self, name, state.array(name, np.float64, None).tolist())

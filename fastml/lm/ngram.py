@@ -12,12 +12,25 @@ from fastml._runtime.files import PathLike
 from fastml._runtime.machine import usable_memory
 from fastml._runtime.model_file import State
 from fastml._runtime.pool import keeping_threads
-from fastml.lm._trie import FORMS, MAX_ORDER, Trie
+from fastml.lm._trie import FORMS, MAX_ORDER, Trie, index_size
 from fastml.lm.arpa_reader import Reader
 from fastml.lm.arpa_writer import Source, write_arpa
 from fastml.lm.base import LanguageModel, Scores
 from fastml.lm.counting import count_ngrams
-from fastml.lm.levels import NONE, OWN, WEIGHT, WORD, Level, check_shapes, check_values, children_of, floats, size_of
+from fastml.lm.levels import (
+    N_INDEXED,
+    NONE,
+    OWN,
+    WEIGHT,
+    WORD,
+    Level,
+    check_shapes,
+    check_values,
+    children_of,
+    floats,
+    indexes_of,
+    size_of,
+)
 from fastml.lm.lexicon import BOS, HEAD, Lexicon, Sentence, Stream, require_plain_sentences
 from fastml.lm.smoothing import estimate
 from fastml.text.corpus import as_corpus
@@ -70,7 +83,7 @@ class NgramModel(LanguageModel):
     min_count: int = 1
     memory_budget: int | None = None
 
-    _fitted: ClassVar = ("_lexicon", "_levels", "_form", "_base", "_trie", "discounts_")
+    _fitted: ClassVar = ("_lexicon", "_levels", "_indexes", "_form", "_base", "_trie", "discounts_")
     _tuning: ClassVar = ("n_jobs", "memory_budget")
 
     def _check(self) -> None:
@@ -91,7 +104,9 @@ class NgramModel(LanguageModel):
                     f"not {own}; to drop rare words, pass min_count"
                 )
             if own[-1] and self.smoothing != "kneser_ney":
-                raise ValueError("prune needs Kneser-Ney, which passes what it drops to shorter contexts")
+                raise ValueError(
+                    "prune needs Kneser-Ney, which passes what it drops to shorter contexts"
+                )
 
     def fit(self, corpus: Any) -> Self:
         """Count a path, a `Corpus` or an iterable of lists of words."""
@@ -114,20 +129,25 @@ class NgramModel(LanguageModel):
         levels, self.discounts_ = estimate(word_counts, counts, added, budget, n_threads)
         self._keep(lexicon, levels, "interpolated" if added is None else "direct")
 
-    def _keep(self, lexicon: Lexicon, levels: list[Level], form: str) -> None:
+    def _keep(
+        self, lexicon: Lexicon, levels: list[Level], form: str, indexes: list[Level] | None = None
+    ) -> None:
+        self._indexes = indexes_of(levels, self._n_threads) if indexes is None else indexes
         self._lexicon, self._levels, self._form = lexicon, levels, form
         self._base = (self.smoothing == "add_k") / (len(lexicon) - 1)
-        self._trie = Trie(levels, form, self._base, lexicon.table)
+        self._trie = Trie(levels, self._indexes, form, self._base, lexicon.table)
 
     @classmethod
-    def load_arpa(cls, path: PathLike, *, encoding: str = "utf-8", n_jobs: int | None = None) -> Self:
+    def load_arpa(
+        cls, path: PathLike, *, encoding: str = "utf-8", n_jobs: int | None = None
+    ) -> Self:
         """Read an ARPA file, compressed or not, such as KenLM and SRILM write."""
         model = cls(n_jobs=n_jobs)
         reader = Reader(path, Encoding.checked(encoding, "strict"), model._n_threads)
         with keeping_threads():
             reader.read()
         model.order, model.discounts_ = len(reader.levels), np.empty((0, 3))
-        model._keep(reader.lexicon, reader.levels, "backoff")
+        model._keep(reader.lexicon, reader.levels, "backoff", reader.indexes)
         model._mark_fitted()
         return model
 
@@ -183,6 +203,7 @@ class NgramModel(LanguageModel):
     def _fitted_state(self) -> State:
         parameters, arrays = self._lexicon.state()
         arrays |= {f"ngrams.{k + 1}": level for k, level in enumerate(self._levels)}
+        arrays |= {f"index.{k + 2}": index for k, index in enumerate(self._indexes)}
         return State(parameters | {"form": self._form}, arrays | {"discounts": self.discounts_})
 
     def _adopt(self, state: State) -> None:
@@ -192,4 +213,6 @@ class NgramModel(LanguageModel):
         if not is_mapped(levels[0]):
             check_values(levels)
         self.discounts_ = state.array("discounts", np.float64, None, 3)
-        self._keep(lexicon, levels, check_choice("form", state.parameters["form"], FORMS))
+        sizes = enumerate(map(size_of, levels[1 : N_INDEXED + 1]), 2)
+        indexes = [state.array(f"index.{k}", np.uint32, index_size(n)) for k, n in sizes]
+        self._keep(lexicon, levels, check_choice("form", state.parameters["form"], FORMS), indexes)

@@ -54,7 +54,10 @@ class Shelves:
         if self._file is None:
             yield [array[at : at + n] for array, (at, n) in zip(self._arrays, spans, strict=True)]
             return
-        parts = [np.empty((n, shape[1]), np.uint32) for n, shape in zip(counts, self._shapes, strict=True)]
+        parts = [
+            np.empty((n, shape[1]), np.uint32)
+            for n, shape in zip(counts, self._shapes, strict=True)
+        ]
         yield parts
         for part, origin, at in zip(parts, self._starts, starts, strict=False):
             write_at(self._file, part.reshape(-1), origin + 4 * at * part.shape[1])
@@ -64,9 +67,15 @@ class Shelves:
         if self._file is None:
             return self._arrays
         with self._file as file:
-            whole = np.asarray(np.memmap(file, np.uint32, "r")) if os.fstat(file.fileno()).st_size else None
+            whole = (
+                np.asarray(np.memmap(file, np.uint32, "r"))
+                if os.fstat(file.fileno()).st_size
+                else None
+            )
         return [
-            whole[start // 4 :][: rows * width].reshape(rows, width) if whole is not None else np.empty((0, width), np.uint32)
+            whole[start // 4 :][: rows * width].reshape(rows, width)
+            if whole is not None
+            else np.empty((0, width), np.uint32)
             for start, (rows, width) in zip(self._starts, self._shapes, strict=False)
         ]
 
@@ -84,17 +93,28 @@ def _unigrams(counts: NDArray[np.int64], discounts: Doubles, extra: float, is_la
     own = (counts - taken + (taken.sum() + extra) / (len(counts) - 1)) / (counts.sum() + extra)
     own[BOS] = 0
     level = np.zeros(shape_of(len(counts), is_last), np.uint32)
-    level[: len(counts), 0], level.view(np.float32)[: len(counts), OWN] = np.arange(len(counts)), own
+    level[: len(counts), 0], level.view(np.float32)[: len(counts), OWN] = (
+        np.arange(len(counts)),
+        own,
+    )
     return level
 
 
 def estimate(
-    word_counts: NDArray[np.int64], counts: Counts | None, added: float | None, budget: int, n_threads: int
+    word_counts: NDArray[np.int64],
+    counts: Counts | None,
+    added: float | None,
+    budget: int,
+    n_threads: int,
 ) -> Estimate:
     """Smooth by Kneser-Ney, or else with a count `added` to every word. `counts` is used up."""
     extra = (added or 0) * (len(word_counts) - 1)
     first = counts.n_before if counts and added is None else word_counts
-    facts = np.array([bucket.facts for bucket in counts.buckets]) if counts else np.zeros((1, 1, 6), int)
+    facts = (
+        np.array([bucket.facts for bucket in counts.buckets])
+        if counts
+        else np.zeros((1, 1, 6), int)
+    )
     few = facts[:, :, 2:].sum(axis=0)
     few[0] = np.bincount(np.minimum(first, 5), minlength=6)[1:5]
     discounts = np.array([discounts_of(row, k + 1) * (added is None) for k, row in enumerate(few)])
@@ -104,7 +124,9 @@ def estimate(
     kept = facts[:, 1:, 1]
     starts, totals = (np.cumsum(kept, axis=0) - kept).tolist(), kept.sum(axis=0).tolist()
     if max(totals) > MAX_ENTRIES:
-        raise ValueError(f"an order has {max(totals):,} n-grams, and the limit is {MAX_ENTRIES:,}; pass prune")
+        raise ValueError(
+            f"an order has {max(totals):,} n-grams, and the limit is {MAX_ENTRIES:,}; pass prune"
+        )
     unigrams.view(np.float32)[:, WEIGHT] = 1
     unigrams[1:, FIRST_CHILD] = np.cumsum(counts.tallies[:, 2:].sum(axis=1))
     shelves = Shelves([shape_of(n, k + 1 == len(totals)) for k, n in enumerate(totals)], budget)

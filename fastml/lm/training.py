@@ -21,10 +21,19 @@ from fastml.lm.network import Ids, Network
 SHARD, SLICE = 128, 128
 MEMORY = 0.999  # of the mean of a gradient's squares, for each step
 DRAW_POWER = 0.5  # a word's chance to be drawn goes with this power of its count
+RATE_SHARES = {"vectors": 1, "hidden": 0.3, "hidden_biases": 1, "output": 1, "output_biases": 1}
+DECAYED = ("vectors", "hidden", "output")
+WARM_UP = 0.03  # the share of the steps over which the rate rises
+
+
+def rate_share(step: int, n_steps: int) -> float:
+    """Return a step's share of the learning rate."""
+    done = (step + 0.5) / n_steps
+    return min(done / WARM_UP, 1 - done)
 
 
 class Batch(NamedTuple):
-    """Each target is given by its place among the candidates, and each context word among `words`."""
+    """`targets` are places among the candidates, and `word_places` among the context `words`."""
 
     contexts: Ids
     words: Ids
@@ -55,7 +64,14 @@ class Sampler:
         words, word_places = np.unique(contexts.reshape(-1), return_inverse=True)
         seeds = random.integers(2**32, size=2 * -(-len(targets) // SHARD)).tolist()
         own = candidates.astype(np.int32), self._log_chances[candidates]
-        return Batch(contexts, words, word_places.astype(np.int32), *own, places[: len(targets)].astype(np.int32), seeds)
+        return Batch(
+            contexts,
+            words,
+            word_places.astype(np.int32),
+            *own,
+            places[: len(targets)].astype(np.int32),
+            seeds,
+        )
 
 
 # Takes a table's name in `Network`, some of its rows, and their gradients.
@@ -65,32 +81,35 @@ Apply = Callable[[str, Ids, Floats], None]
 class Gradients:
     """Room for a batch's way forwards and back."""
 
-    def __init__(self, network: Network, size: int, drops: tuple[float, float], n_threads: int) -> None:
-        self._network, self._drops, self._n_threads = network, drops, n_threads
+    def __init__(self, network: Network, size: int, drop: float, n_threads: int) -> None:
+        self._network, self._drop, self._n_threads = network, drop, n_threads
         n_hidden, n_inputs = network.hidden.shape
         self._inputs, self._input_slopes = np.empty((2, size, n_inputs), np.float32)
         self._hidden, self._hidden_slopes = np.empty((2, size, n_hidden), np.float32)
         self._ones, self._scores = np.ones(size, np.float32), np.empty(0, np.float32)
 
-    def _through(self, batch: Batch, output: Floats, biases: Floats, scores: Floats, rows: slice) -> float:
+    @np.errstate(all="ignore")  # the loss shows a divergence
+    def _through(
+        self, batch: Batch, output: Floats, biases: Floats, scores: Floats, rows: slice
+    ) -> float:
         """Take some rows forwards and back, and return their loss."""
-        network, drops = self._network, self._drops
+        network, drop = self._network, self._drop
         seeds = batch.seeds[2 * (rows.start // SHARD) :]
         inputs = network.inputs_of(batch.contexts[rows], self._inputs[rows])
-        _network.drop_out(inputs, drops[0], seeds[0])
+        _network.drop_out(inputs, drop, seeds[0])
         hidden = network.activations(inputs, self._hidden[rows])
-        _network.drop_out(hidden, drops[1], seeds[1])
+        _network.drop_out(hidden, drop, seeds[1])
         np.matmul(hidden, output.T, out=scores[rows])
         loss = _network.softmax_slopes(scores[rows], biases, batch.targets[rows], batch.log_chances)
         slopes = np.matmul(scores[rows], output, out=self._hidden_slopes[rows])
-        _network.drop_out(slopes, drops[1], seeds[1])
-        _network.through_tanh(slopes, hidden, drops[1])
+        _network.drop_out(slopes, drop, seeds[1])
+        _network.through_tanh(slopes, hidden, drop)
         np.matmul(slopes, network.hidden, out=self._input_slopes[rows])
-        _network.drop_out(self._input_slopes[rows], drops[0], seeds[0])
+        _network.drop_out(self._input_slopes[rows], drop, seeds[0])
         return loss
 
     def run(self, batch: Batch, apply: Apply, meanwhile: Callable[[], object]) -> float:
-        """Hand the gradients of the batch's total loss to `apply`, in parts, and return that loss."""
+        """Hand the gradients of the batch's total loss to `apply`, and return that loss."""
         network, n, n_candidates = self._network, len(batch.targets), len(batch.candidates)
         if len(self._scores) < n * n_candidates:
             self._scores = np.empty(n * n_candidates * 5 // 4, np.float32)
@@ -100,6 +119,7 @@ class Gradients:
         through = partial(self._through, batch, output, biases, scores)
         losses = run_tasks(through, spans(n, SHARD), self._n_threads)
 
+        @np.errstate(all="ignore")
         def layer(name: str, rows: Ids, slopes: Floats, inputs: Floats) -> None:
             apply(name, rows, slopes.T @ inputs[:n])
             apply(f"{name}_biases", rows, (self._ones[:n] @ slopes)[:, np.newaxis])
@@ -112,9 +132,15 @@ class Gradients:
 
         units = np.arange(len(network.hidden), dtype=np.int32)
         tasks: list[Callable[[], object]] = [
-            *(partial(layer, "hidden", units[part], self._hidden_slopes[:n, part], self._inputs) for part in spans(len(units), SLICE)),
+            *(
+                partial(layer, "hidden", units[part], self._hidden_slopes[:n, part], self._inputs)
+                for part in spans(len(units), SLICE)
+            ),
             meanwhile,
-            *(partial(layer, "output", batch.candidates[part], scores[:, part], self._hidden) for part in spans(n_candidates, 2 * SLICE)),
+            *(
+                partial(layer, "output", batch.candidates[part], scores[:, part], self._hidden)
+                for part in spans(n_candidates, 2 * SLICE)
+            ),
             *(partial(vectors, part) for part in spans(len(batch.words), 4 * SLICE)),
         ]
         run_tasks(lambda task: task(), tasks, self._n_threads)
@@ -122,7 +148,7 @@ class Gradients:
 
 
 class Optimizer:
-    """RMSprop with one mean of squares for each row, and decay of the weights but not the biases."""
+    """RMSprop with one mean of squares for each row, and weight decay."""
 
     def __init__(self, network: Network, decay: float) -> None:
         self._decay, self._number, self._rate = decay, 0, 0.0
@@ -138,9 +164,5 @@ class Optimizer:
     def apply(self, name: str, rows: Ids, gradients: Floats) -> None:
         """Move some rows of a table."""
         rate = self._rate * RATE_SHARES[name]
-        step = self._number, rate, self._decay * DECAY_SHARES.get(name, 0), MEMORY
+        step = self._number, rate, self._decay * (name in DECAYED), MEMORY
         _network.step_rows(*self._tables[name], rows, gradients, step)
-
-
-RATE_SHARES = {"vectors": 1, "hidden": 0.3, "hidden_biases": 1, "output": 1, "output_biases": 1}
-DECAY_SHARES = {"vectors": 1, "hidden": 1, "output": 1}

@@ -121,7 +121,7 @@ class ImplicitALS(FactorModel):
 
         run_rows(work, (weights.counts + self.n_factors / 2) * self.n_factors / 4, self._n_threads)
 
-    def _learn(self) -> None:
+    def _train(self) -> None:
         if self._range[1] <= 0:
             raise ValueError("no value is above 0, so nobody has bought or liked anything")
         self._require_room(self.n_factors)

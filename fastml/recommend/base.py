@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_choice, check_flag, check_int
+from fastml._runtime.fitted import Fitted
 from fastml._runtime.model_file import State
-from fastml._runtime.persistence import Persistent
 from fastml._runtime.pool import keeping_threads
-from fastml._runtime.threads import count_jobs
 from fastml.recommend._sparse import fill_lists
 from fastml.recommend.columns import as_values
 from fastml.recommend.events import Events, merge
@@ -38,24 +37,18 @@ class Request:
 
 
 @dataclass(eq=False)
-class Recommender(Persistent):
+class Recommender(Fitted):
     """Raw ids go in and come out. A subclass's fields are its parameters."""
 
-    n_jobs: int | None = field(default=None, kw_only=True)
+    _fitted: ClassVar[tuple[str, ...]] = ("_ratings",)
 
-    # Attributes that a fit sets, beside the cached properties.
-    _fitted: ClassVar[tuple[str, ...]] = ()
-
-    def __post_init__(self) -> None:
-        self._check()
-
-    def _check(self) -> None:
-        """Check the parameters, and put them in their plain types."""
-        count_jobs(self.n_jobs)
-        self.n_jobs = None if self.n_jobs is None else int(self.n_jobs)
+    def _learn(self, ratings: Ratings, *more: Any) -> None:
+        require_ratings(ratings, "fit")
+        self._ratings = ratings
+        self._train(*more)
 
     @abstractmethod
-    def _learn(self) -> None:
+    def _train(self) -> None:
         """Set the fitted attributes from `_ratings`."""
 
     @abstractmethod
@@ -71,15 +64,11 @@ class Recommender(Persistent):
         raise NotImplementedError
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        """Return what `_learn` has found."""
+        """Return what `_train` has found."""
         return {}
 
-    def _adopt(self, state: State) -> None:
+    def _adopt_arrays(self, state: State) -> None:
         """Set the fitted attributes from those arrays, after checking them."""
-
-    def get_params(self) -> dict[str, Any]:
-        """Return the parameters."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @property
     def predicts_ratings(self) -> bool:
@@ -91,37 +80,6 @@ class Recommender(Persistent):
         """The training ratings."""
         self._require_fitted()
         return self._ratings
-
-    @property
-    def _n_threads(self) -> int:
-        return count_jobs(self.n_jobs)
-
-    def _require_fitted(self) -> None:
-        if "_fitted_with" not in vars(self):
-            raise ValueError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        for name, value in self._fitted_with.items():
-            if name != "n_jobs" and getattr(self, name) != value:
-                raise ValueError(f"{name} was {value!r} when the model was fitted; fit it again")
-
-    def _own_names(self) -> set[str]:
-        members = (member for kind in type(self).__mro__ for member in vars(kind).items())
-        cached = {name for name, member in members if isinstance(member, cached_property)}
-        return {"_ratings", "_fitted_with", *self._fitted, *cached}
-
-    def _attach(self, ratings: Ratings) -> None:
-        self._ratings, self._fitted_with = ratings, self.get_params()
-
-    def _fit(self, ratings: Ratings, **more: Any) -> Self:
-        require_ratings(ratings, "fit")
-        self._check()
-        # A fit that fails leaves the model as it was.
-        fresh, own = object.__new__(type(self)), self._own_names()
-        vars(fresh).update({name: value for name, value in vars(self).items() if name not in own})
-        fresh._attach(ratings)
-        with keeping_threads():
-            fresh._learn(**more)
-        self.__dict__ = vars(fresh)
-        return self
 
     def fit(self, ratings: Ratings) -> Self:
         """Learn from a `Ratings`."""
@@ -254,7 +212,17 @@ class Recommender(Persistent):
         """Return a new user's ratings of known items, as one row."""
         self._require_fitted()
         ids, policy = self._ratings._items, "last"
-        if isinstance(given, Mapping) or (hasattr(given, "index") and hasattr(given, "keys")):
+        if hasattr(given, "columns"):
+            raise TypeError("a new user's ratings are a mapping or a list of items, not a table")
+        if (
+            hasattr(given, "keys") and hasattr(given, "dtype") and given.dtype.kind in "biuf"
+        ):  # a pandas Series
+            if given.index.name is None and given.index.dtype.kind == "i":
+                raise TypeError(
+                    "a Series of numbers may be items or ratings; pass its tolist() or to_dict()"
+                )
+            given = given.to_dict()
+        if isinstance(given, Mapping):
             pairs = list(given.items())
             items = ids.find(as_column([item for item, _ in pairs], "items"))
             values = as_values([value for _, value in pairs], "the ratings")
@@ -304,43 +272,26 @@ class Recommender(Persistent):
         """Return up to `n` other users and their similarities, highest first."""
         return self._most_like(self.ratings_._users, user, n)
 
-    @classmethod
-    def _blank(cls) -> "Recommender":
-        return next(kind for kind in cls.__mro__ if kind.__module__.startswith("fastml."))()  # type: ignore[no-any-return]
+    def _fitted_state(self) -> State:
+        parameters, arrays = self._ratings._matrix_state()
+        return State(parameters, arrays | self._arrays())
 
-    def _added(self) -> dict[str, Any]:
-        own = self._own_names()
-        return {name: value for name, value in super()._added().items() if name not in own}
-
-    def _state(self) -> State:
-        self._check()
-        settings = {name: getattr(self, name) for name in self._blank().get_params()}
-        if "_fitted_with" not in vars(self):
-            return State({"settings": settings}, {})
-        parameters, arrays = self.ratings_._matrix_state()
-        return State(parameters | {"settings": settings}, arrays | self._arrays())
-
-    def _restore(self, state: State) -> None:
-        vars(self).update(vars(type(self._blank())(**state.parameters["settings"])))
-        if state.arrays:
-            self._attach(object.__new__(Ratings))
-            self._ratings._restore(state)
-            self._adopt(state)
+    def _adopt(self, state: State) -> None:
+        self._ratings = object.__new__(Ratings)
+        self._ratings._restore(state)
+        self._adopt_arrays(state)
 
     def __getstate__(self) -> Any:
-        own = self._own_names()
-        plain = {name: value for name, value in vars(self).items() if name not in own}
-        if "_fitted_with" not in vars(self):
-            return plain, None
-        return plain | {
-            "_ratings": self.ratings_,
-            "_fitted_with": self._fitted_with,
-        }, self._arrays()
+        """Pickle the ratings themselves, which may hold ids that a model file cannot."""
+        is_fitted = "_fitted_with" in vars(self)
+        return self._unfitted(), (self.ratings_, self._arrays()) if is_fitted else None
 
     def __setstate__(self, pickled: Any) -> None:
         vars(self).update(pickled[0])
-        if pickled[1] is not None:
-            self._adopt(State({}, pickled[1]))
+        if pickled[1]:
+            self._mark_fitted()
+            self._ratings = pickled[1][0]
+            self._adopt_arrays(State({}, pickled[1][1]))
 
 
 def require_ratings(given: Any, call: str) -> None:

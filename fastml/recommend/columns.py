@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
+from fastml._runtime.dates import compact_dates
 from fastml.recommend.ids import as_column, is_missing
 
 NUMBERS = float | int | Real | Decimal | np.bool_
@@ -79,6 +80,8 @@ def is_from(times: NDArray[Any], at: Any) -> NDArray[np.bool_]:
         (moment,) = as_times([at])
     except ValueError:
         raise ValueError(f"at must be a number, a date or ISO 8601 text, not {at!r}") from None
+    if (times := compact_dates(times)).dtype.kind == "M" or times.max() >= MIN_UNIX_TIME:
+        (moment,) = compact_dates(np.array([moment]))
     if (times.dtype.kind == "M") == isinstance(moment, np.datetime64):
         return times >= moment  # type: ignore[no-any-return]
     number = times.max() if isinstance(moment, np.datetime64) else moment

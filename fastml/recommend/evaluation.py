@@ -86,7 +86,7 @@ def evaluate(
     Parameters
     ----------
     min_rating : float, optional
-        Only test items rated at least this are to be found. By default, all are.
+        Only test items rated at least this are to be found. By default, all above 0 are.
     exclude_seen : bool
         As for `recommend`. Test items that the user also has in training are then not to be found.
 
@@ -107,7 +107,7 @@ def evaluate(
         bool(check_flag("exclude_seen", exclude_seen)),
     )
     users, items = train._codes_of(test)
-    is_wanted = np.ones(len(test), bool)
+    is_wanted = test.values > 0
     if min_rating is not None:
         is_wanted = test.values >= check_float("min_rating", min_rating, -math.inf)
     if seen:
@@ -116,8 +116,8 @@ def evaluate(
     totals = test._by_user.sums(is_wanted).astype(np.int64)
     if not totals.any():
         raise ValueError(
-            "there is nothing to find: every test rating is below min_rating or is also in the "
-            "training ratings (exclude_seen=False counts those)"
+            "there is nothing to find: every test rating is too low, or is also in the training "
+            "ratings; pass min_rating=N or exclude_seen=False"
         )
     places = (np.cumsum(totals > 0) - 1)[test._by_user.row_numbers()]
     wanted = np.sort(_keys(places, items, train.n_items)[is_wanted & (items >= 0)])

@@ -55,7 +55,7 @@ def products(users: Floats, items: Floats, pairs: tuple[Codes, Codes], n_threads
 class FactorModel(Recommender):
     """Rows of factors are in the order of `ratings_.user_ids` and `ratings_.item_ids`."""
 
-    _fitted: ClassVar[tuple[str, ...]] = ("_factors",)
+    _fitted: ClassVar[tuple[str, ...]] = ("_ratings", "_factors")
 
     @abstractmethod
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
@@ -80,7 +80,7 @@ class FactorModel(Recommender):
             )
         )
 
-    def _adopt(self, state: State) -> None:
+    def _adopt_arrays(self, state: State) -> None:
         n_users, n_items = self._ratings.n_users, self._ratings.n_items
         users = state.array("user_factors", np.float32, n_users, None)
         items = state.array("item_factors", np.float32, n_items, users.shape[1])

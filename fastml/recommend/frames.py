@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml.recommend.columns import as_values
 from fastml.recommend.ids import Numbered, as_column, number
-from fastml.recommend.roles import Choice, roles_by_name, tier
+from fastml.recommend.roles import Choice, Found, fit_of, plain, roles_by_name
+
+SAMPLE_ROWS = 300
 
 
 def _as_frame(given: Any) -> Any:
@@ -20,15 +22,20 @@ def _as_frame(given: Any) -> Any:
     return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
-def frame_columns(given: Any, choices: Sequence[Choice]) -> tuple[Any, ...]:
-    """Return the users, items, values and times, and the policy for repeats that they suggest."""
+def frame_columns(given: Any, choices: Sequence[Choice]) -> Found:
+    """Take the columns of a long table."""
     if (frame := _as_frame(given)) is None:
         raise TypeError(
             f"from_frame takes a pandas, Polars or Arrow table, not {type(given).__name__}"
         )
     columns = list(frame.iter_columns())
-    roles = roles_by_name(frame.columns, choices, lambda i: columns[i].dtype.is_numeric())
-    return *(None if i is None else columns[i].to_numpy() for i in roles[:4]), roles.policy
+
+    def cells(i: int) -> list[str]:
+        return [str(cell) for cell in columns[i].head(SAMPLE_ROWS).drop_nulls().to_list()]
+
+    roles = roles_by_name(frame.columns, choices, cells)
+    users, items, values, times = (None if i is None else columns[i].to_numpy() for i in roles[:4])
+    return Found(users, items, values, times, roles.policy, roles.names(frame.columns))
 
 
 def _labelled(labels: Any, size: int, name: str, codes: NDArray[Any]) -> Any:
@@ -68,23 +75,32 @@ def grid_columns(
     return _entries(rows, columns, grid[rows, columns], grid.shape, (users, items))
 
 
-def _wide_frame(frame: Any) -> tuple[Doubles, Any, Any]:
+def _wide_frame(frame: Any, users: Any, items: Any, missing: float | None) -> tuple[Any, ...]:
     import narwhals
 
-    columns, users = list(frame.iter_columns()), narwhals.maybe_get_index(frame)
-    first = columns[0] if columns else None
-    is_text = first is not None and first.dtype in (
-        narwhals.String,
-        narwhals.Categorical,
-        narwhals.Enum,
+    columns, labels = list(frame.iter_columns()), narwhals.maybe_get_index(frame)
+    name = getattr(labels, "name", None)
+    if columns and (labels is None or (name is None and labels.dtype.kind == "i")):
+        first = columns[0]
+        is_text = first.dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum)
+        if (
+            is_text
+            or plain(first.name) in ("id", "user")
+            or any(
+                fit and not fit.rank
+                for fit in (fit_of(role, first.name) for role in ("user", "item"))
+            )
+        ):
+            labels, name = columns.pop(0).to_numpy(), first.name
+    values = [as_values(column.to_numpy(), f"the column {column.name!r}") for column in columns]
+    grid, sides = (
+        np.reshape(values, (len(columns), len(frame))).T,
+        [labels, [c.name for c in columns]],
     )
-    if first is not None and (is_text or tier("user", first.name) is not None):
-        users = columns.pop(0).to_numpy()
-    grid = [as_values(column.to_numpy(), f"the column {column.name!r}") for column in columns]
-    return (
-        np.reshape(grid, (len(columns), len(frame))).T,
-        users,
-        [column.name for column in columns],
+    if name is not None and fit_of("item", name) and users is None and items is None:
+        grid, sides = grid.T, sides[::-1]
+    return grid_columns(
+        grid, sides[0] if users is None else users, sides[1] if items is None else items, missing
     )
 
 
@@ -94,9 +110,10 @@ def matrix_columns(matrix: Any, users: Any, items: Any, missing: float | None) -
         if matrix.ndim != 2:
             raise ValueError(f"the matrix must have two dimensions, not the shape {matrix.shape}")
         entries = matrix.tocoo(copy=True)
+        entries.data = as_values(entries.data)
         if not getattr(matrix, "has_canonical_format", False):
             entries.sum_duplicates()  # which is what SciPy means by them
-        is_kept = _is_rating(values := as_values(entries.data), missing)
+        is_kept = _is_rating(values := entries.data, missing)
         own = entries.row[is_kept], entries.col[is_kept], values[is_kept]
         return _entries(*own, matrix.shape, (users, items))
     if isinstance(matrix, Mapping):
@@ -107,13 +124,9 @@ def matrix_columns(matrix: Any, users: Any, items: Any, missing: float | None) -
             is_kept
         ]
     if (frame := _as_frame(matrix)) is not None:
-        grid, own_users, own_items = _wide_frame(frame)
-        return grid_columns(
-            grid,
-            own_users if users is None else users,
-            own_items if items is None else items,
-            missing,
-        )
+        if hasattr(matrix, "sparse") and missing is None:  # pandas fills its gaps with this
+            missing = matrix.dtypes.iloc[0].fill_value
+        return _wide_frame(frame, users, items, missing)
     matrix = matrix.tolist() if np.ma.is_masked(matrix) else matrix
     grid = np.asarray(matrix, None if hasattr(matrix, "dtype") else object)
     if grid.ndim != 2:

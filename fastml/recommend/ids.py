@@ -135,7 +135,8 @@ def _family(kind: type) -> str:
     return next((name for base, name in FAMILIES.items() if issubclass(kind, base)), kind.__name__)
 
 
-def _keys(values: NDArray[Any]) -> list[Any]:
+def keys_of(values: NDArray[Any]) -> list[Any]:
+    """Return ids as objects. NumPy's own `tolist` would make numbers of some dates."""
     return list(values) if values.dtype.kind in "Mm" else values.tolist()
 
 
@@ -162,7 +163,7 @@ class Ids:
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        return {key: code for code, key in enumerate(_keys(self.values))}
+        return {key: code for code, key in enumerate(keys_of(self.values))}
 
     @cached_property
     def _families(self) -> set[str]:
@@ -172,7 +173,9 @@ class Ids:
         """Tell one id from a list of them."""
         if isinstance(given, tuple):
             return "tuples" in self._families and not all(isinstance(part, tuple) for part in given)
-        return isinstance(given, str | bytes | frozenset) or not isinstance(given, Iterable)
+        if isinstance(given, frozenset):
+            return "frozenset" in self._families
+        return isinstance(given, str | bytes) or not isinstance(given, Iterable)
 
     def column(self, given: Any) -> NDArray[Any]:
         """Return one id, or a list of them, as an array."""
@@ -180,10 +183,16 @@ class Ids:
 
     def find(self, column: NDArray[Any], n_threads: int = 1) -> Codes:
         """Return each id's code, or -1. An id of another type than the known ones is refused."""
-        if len(column) == 1 and (code := self._codes.get(_keys(column)[0])) is not None:
+        if (
+            self.values.dtype.kind == "M"
+            and len(column)
+            and isinstance(column[0], datetime.date | np.datetime64)
+        ):
+            column = column.astype(np.promote_types(self.values.dtype, column.astype("M8").dtype))
+        if len(column) == 1 and (code := self._codes.get(keys_of(column)[0])) is not None:
             return np.array([code], np.int32)
         distinct, places = number(column, f"{self.role}s", n_threads)
-        keys, known = _keys(distinct), self._codes
+        keys, known = keys_of(distinct), self._codes
         codes = np.array([known.get(key, -1) for key in keys], np.int32)
         unknown = {type(keys[i]): keys[i] for i in np.flatnonzero(codes < 0).tolist()}
         for kind, key in unknown.items():
@@ -204,4 +213,4 @@ class Ids:
 
     def listed(self, codes: NDArray[Any]) -> list[Any]:
         """Return some ids as Python's own objects."""
-        return _keys(self.values[codes])
+        return keys_of(self.values[codes])

@@ -37,7 +37,7 @@ class UserKNN(Neighbourhood):
     k : int or None
         The most neighbours. None takes all that reach `min_similarity`.
     min_similarity : float
-        The least that a neighbour has, after weighting. It must also be above 0.
+        The least that a neighbour has, before weighting. It must also be above 0.
     normalize : {"baseline", "mean", "zscore", None}
         What the usual rating is.
     shrinkage : float, optional
@@ -65,7 +65,7 @@ class UserKNN(Neighbourhood):
 
     _role: ClassVar = "user"
 
-    def _learn(self) -> None:
+    def _train(self) -> None:
         self._space("user", self._measure)
 
     def _scan_new(self, history: Sparse, measure: str) -> Scan:
@@ -118,14 +118,14 @@ class ItemKNN(Neighbourhood):
     store_all: bool | None = field(default=None, kw_only=True)
 
     _role: ClassVar = "item"
-    _fitted: ClassVar = ("_nearest", "_stored")
+    _fitted: ClassVar = ("_ratings", "_nearest", "_stored")
 
     def _check(self) -> None:
         super()._check()
         if self.store_all is not None:
             self.store_all = bool(check_flag("store_all", self.store_all))
 
-    def _learn(self) -> None:
+    def _train(self) -> None:
         every, measure = np.arange(self._ratings.n_items, dtype=np.int32), self._measure
         self._stored: Sparse | None = None
         if len(every) <= MAX_STORED_ITEMS if self.store_all is None else self.store_all:
@@ -162,7 +162,7 @@ class ItemKNN(Neighbourhood):
             self._stored.arrays("all") if self._stored else {}
         )
 
-    def _adopt(self, state: State) -> None:
+    def _adopt_arrays(self, state: State) -> None:
         def restored(name: str) -> Sparse:
             rows = Sparse.restored(state, name, np.float32, *[self._ratings.n_items] * 2)
             if not (rows.values.min(initial=1) > 0 and rows.values.max(initial=1) <= 1):

@@ -24,7 +24,7 @@ NOISE_SHARE = 0.33
 BIAS_RATE, BIAS_PENALTY = 0.15, 0.4  # as shares of the factors'
 # The default rate for ten epochs, the power of the epochs that it falls with, and its limit.
 RATE, RATE_POWER, MAX_RATE = 0.16, 0.75, 0.35
-MAX_LOSS = 4  # times the variance: an epoch with more has diverged
+MAX_LOSS = 4  # times that of predicting 0: an epoch with more has diverged
 MAX_RESTARTS = 12  # each at a third of the rate
 
 
@@ -79,7 +79,7 @@ class LatentFactorModel(FactorModel):
     patience: int = 5
     random_state: int | None = 0
 
-    _fitted: ClassVar = ("_factors", "loss_history_", "validation_history_")
+    _fitted: ClassVar = ("_ratings", "_factors", "loss_history_", "validation_history_")
 
     def _check(self) -> None:
         super()._check()
@@ -97,7 +97,7 @@ class LatentFactorModel(FactorModel):
         """Learn from a `Ratings`. With a validation set, keep the epoch that is best on it."""
         if validation is not None:
             require_ratings(validation, "validation")
-        return self._fit(ratings, validation=validation)
+        return self._fit(ratings, validation)
 
     @cached_property
     def _units(self) -> tuple[float, float, float]:
@@ -112,7 +112,7 @@ class LatentFactorModel(FactorModel):
         scale = math.hypot(deviation, self._mean / 3)
         return 0, scale, penalty * deviation / scale
 
-    def _learn(self, validation: Ratings | None = None) -> None:
+    def _train(self, validation: Ratings | None = None) -> None:
         if self._range[0] == self._range[1]:
             raise ValueError(
                 f"every rating is {self._range[0]:g}, so there is nothing to fit; "
@@ -135,12 +135,12 @@ class LatentFactorModel(FactorModel):
         held_out = validation and self._ratings._codes_of(validation)
         self.loss_history_: list[float] = []
         self.validation_history_: list[float] = []
-        best = None
+        best, limit = None, MAX_LOSS * (1 + ((self._mean - mean) / scale) ** 2)
         with Progress("factors", self.n_epochs * n, "ratings") as progress:
             for epoch in range(self.n_epochs):
                 rate = first_rate * (1 - epoch / self.n_epochs)
                 biases = BIAS_RATE * rate * self.biased, BIAS_PENALTY * penalty
-                if not (loss := descent.run_epoch((rate, penalty, *biases)) / n) < MAX_LOSS:
+                if not (loss := descent.run_epoch((rate, penalty, *biases)) / n) < limit:
                     return False
                 self.loss_history_.append(scale * math.sqrt(loss))
                 progress.advance(n, f"RMSE {self.loss_history_[-1]:.4g}")
@@ -195,11 +195,11 @@ class LatentFactorModel(FactorModel):
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return super()._arrays() | {
-            name: np.array(getattr(self, name), float) for name in self._fitted[1:]
+            name: np.array(getattr(self, name), float) for name in self._fitted[2:]
         }
 
-    def _adopt(self, state: State) -> None:
-        super()._adopt(state)
+    def _adopt_arrays(self, state: State) -> None:
+        super()._adopt_arrays(state)
         state.array("user_factors", np.float32, None, self.n_factors)
-        for name in self._fitted[1:]:
+        for name in self._fitted[2:]:
             setattr(self, name, state.array(name, np.float64, None).tolist())

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastml._neighbors._top import TopK
 from fastml._runtime.arrays import Doubles, require_memory
 from fastml._runtime.files import PathLike
+from fastml.recommend.ids import keys_of
 from fastml.recommend.sparse import Sparse
 
 BYTES_PER_PLACE = 60  # in a list, and then in the table that is made of it
@@ -53,7 +54,7 @@ class Recommendations:
         return len(self.rank)
 
     def __iter__(self) -> Iterator[tuple[Any, Any, float, int]]:
-        return zip(*(column.tolist() for column in vars(self).values()), strict=True)
+        return zip(*map(keys_of, vars(self).values()), strict=True)
 
     def __repr__(self) -> str:
         head = Recommendations(*(column[:10] for column in vars(self).values()))

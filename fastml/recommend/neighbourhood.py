@@ -158,9 +158,12 @@ class Neighbourhood(Recommender):
         return levels, (np.cumsum(counts) - counts / 2) / (len(self._ratings) / 2)
 
     def _strengths(self, rows: Sparse) -> Sparse:
-        """Replace each value with twice the share of all values below it, counting equals half."""
+        """Replace each value with twice the share of all values below it, counting equals half.
+
+        A negative value is a dislike, and has none.
+        """
         strengths: Floats = np.interp(rows.values, *self._levels).astype(np.float32)
-        return rows.holding(strengths)
+        return rows.holding(strengths * (rows.values >= 0))
 
     @abstractmethod
     def _evidence(self, codes: Codes | None, histories: Sparse) -> tuple[Sparse, Sparse]:

@@ -29,7 +29,7 @@ class Popularity(Recommender):
     ['tea', 'jam']
     """
 
-    def _learn(self) -> None:
+    def _train(self) -> None:
         pass  # the counts are the base class's
 
     def _rank(self, request: Request) -> Lists:

@@ -17,9 +17,8 @@ from fastml.recommend.columns import as_times, as_values, is_from
 from fastml.recommend.events import MAX_RATINGS, POLICIES, Events, merge
 from fastml.recommend.ids import Ids
 from fastml.recommend.packing import pack, unpack
+from fastml.recommend.roles import Choice, Found
 from fastml.recommend.sparse import Codes, Sparse
-
-Column = str | int | bool | None
 
 
 class Ratings(Persistent):
@@ -43,6 +42,8 @@ class Ratings(Persistent):
     user_ids, item_ids : the distinct ids
     n_blank, n_repeats : int
         The rows that were left out for having no value, and those merged into another.
+    columns : dict
+        The name of the table's column that each role was taken from.
 
     Examples
     --------
@@ -87,6 +88,7 @@ class Ratings(Persistent):
         self._users, self._items, self._policy = events.user_ids, events.item_ids, policy
         self._by_user, self._times, self._turns = merge(events, policy, count_threads())
         self.n_blank, self.n_repeats = 0, len(events.users) - len(self)
+        self.columns: dict[str, str] = {}
         # A split at a time must part the rows of one pair, or its training side sees the future.
         self._unmerged: Events | None = None
         if self.n_repeats and events.times is not None:
@@ -97,10 +99,10 @@ class Ratings(Persistent):
     def from_frame(
         cls,
         frame: Any,
-        user: Column = None,
-        item: Column = None,
-        rating: Column = None,
-        time: Column = None,
+        user: Choice = None,
+        item: Choice = None,
+        rating: Choice = None,
+        time: Choice = None,
         *,
         duplicates: str | None = None,
     ) -> Self:
@@ -112,8 +114,13 @@ class Ratings(Persistent):
         """
         from fastml.recommend.frames import frame_columns
 
-        *columns, policy = frame_columns(frame, (user, item, rating, time))
-        return cls(*columns, duplicates=duplicates or policy)
+        return cls._of(frame_columns(frame, (user, item, rating, time)), duplicates)
+
+    @classmethod
+    def _of(cls, found: Found, duplicates: str | None) -> Self:
+        ratings = cls(*found[:4], duplicates=duplicates or found.policy)
+        ratings.columns = found.names or {}
+        return ratings
 
     @classmethod
     def from_matrix(
@@ -133,13 +140,15 @@ class Ratings(Persistent):
     def read(
         cls,
         path: PathLike,
-        user: Column = None,
-        item: Column = None,
-        rating: Column = None,
-        time: Column = None,
+        user: Choice = None,
+        item: Choice = None,
+        rating: Choice = None,
+        time: Choice = None,
         *,
         duplicates: str | None = None,
         wide: bool | None = None,
+        missing: float | None = None,
+        skip_blank_ids: bool = False,
         **how: Any,
     ) -> Self:
         """Read a text table or a Parquet file. This needs the `tables` extra.
@@ -151,6 +160,10 @@ class Ratings(Persistent):
         ----------
         wide : bool, optional
             Whether the file is a grid with a row for each user. By default, its header tells.
+        missing : float, optional
+            A value that means unrated, such as 0.
+        skip_blank_ids : bool
+            Leave out the rows that have no user or no item, and count them in `n_blank`.
         encoding : str
             By default UTF-8.
         delimiter, header, decimal, dayfirst : str, bool, str, bool; optional
@@ -158,8 +171,8 @@ class Ratings(Persistent):
         """
         from fastml.recommend.reading import file_columns
 
-        *columns, policy = file_columns(path, (user, item, rating, time), wide, how)
-        return cls(*columns, duplicates=duplicates or policy)
+        choices = user, item, rating, time
+        return cls._of(file_columns(path, choices, wide, missing, skip_blank_ids, how), duplicates)
 
     def __len__(self) -> int:
         return len(self._by_user.columns)
@@ -296,7 +309,9 @@ class Ratings(Persistent):
 
     def _state(self) -> State:
         state, events = self._matrix_state(), self._unmerged
-        state.parameters.update(n_blank=self.n_blank, n_repeats=self.n_repeats)
+        state.parameters.update(
+            n_blank=self.n_blank, n_repeats=self.n_repeats, columns=self.columns
+        )
         if events:
             state.arrays.update(
                 row_users=events.users, row_items=events.items, row_values=events.values
@@ -342,6 +357,7 @@ class Ratings(Persistent):
                     self._turns,
                 )
                 self._hold(Events(self._users, self._items, *own), self._policy)
+        self.columns = state.parameters.get("columns", {})
         self.n_blank, self.n_repeats = (
             state.parameters.get(n, 0) for n in ("n_blank", "n_repeats")
         )

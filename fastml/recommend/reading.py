@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,45 +10,26 @@ from fastml._runtime.files import PathLike
 from fastml._tables.layout import Row, is_blank, is_numeric
 from fastml._tables.reading import open_table
 from fastml._tables.table import Table
-from fastml.recommend.columns import MAX_VALUE, MIN_UNIX_TIME
-from fastml.recommend.frames import grid_columns
+from fastml.recommend.columns import MAX_VALUE
+from fastml.recommend.grids import is_grid, read_grid
 from fastml.recommend.ids import Numbered, as_column
 from fastml.recommend.roles import (
     ROLES,
     Choice,
+    Found,
     Roles,
+    are_times,
     candidates,
     chosen_columns,
+    fit_of,
     plain,
     roles_by_name,
-    tier,
 )
 
 # Amazon's 2018 files have no header, and the product comes before the reviewer.
 PRODUCT, REVIEWER = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]"), re.compile(r"A[0-9A-Z]{5,}")
-TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average", "合计", "总计", "平均")
-MAX_LONG_COLUMNS = 25  # a wider table with gaps is a grid, whatever its columns are called
-
-
-def _cells(table: Table, column: int) -> list[str]:
-    return [row[column] for row in table.sample if column < len(row) and not is_blank(row[column])]
-
-
-def _are_numbers(table: Table, column: int) -> bool:
-    cells = _cells(table, column)
-    return bool(cells) and all(map(is_numeric, cells))
-
-
-def _are_times(table: Table, column: int) -> bool:
-    def is_time(cell: str) -> bool:
-        if re.fullmatch(r"\d+(\.\d*)?", cell):
-            return float(cell) >= MIN_UNIX_TIME or bool(
-                re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell)
-            )
-        return bool(re.search(r"\w[-/.]\w+[-/.]\d|\d:\d\d|\b(19|20)\d\d\b", cell))
-
-    cells = _cells(table, column)
-    return 2 * sum(map(is_time, cells)) > len(cells)
+MIN_COUNTED_ROWS = 20  # before a first column of 0, 1, 2... looks like an index
+BY_PLACE = "pass user=, item=, rating= and time= as positions from 0"
 
 
 def _roles_by_place(table: Table, choices: Sequence[Choice]) -> Roles:
@@ -59,13 +39,19 @@ def _roles_by_place(table: Table, choices: Sequence[Choice]) -> Roles:
     sides = [role for role in ("user", "item") if role not in found]
     if len(free) < len(sides):
         raise ValueError("it has one column, and needs a user and an item; pass its delimiter")
-    if len(sides) == 2 and all(map(PRODUCT.fullmatch, _cells(table, free[0]))):
-        cells = _cells(table, free[1])
-        sides = sides[
-            :: -1 if 2 * sum(map(bool, map(REVIEWER.fullmatch, cells))) > len(cells) else 1
-        ]
+    if (
+        len(sides) == 2 < len(free)
+        and table.counts_up(0)
+        and len(table.sample) >= MIN_COUNTED_ROWS
+        and len(set(table.cells(1))) < len(table.sample)
+    ):
+        raise ValueError(f"it has no header, and its first column may be an index; {BY_PLACE}")
+    if len(sides) == 2 and all(map(PRODUCT.fullmatch, table.cells(free[0]))):
+        cells = table.cells(free[1])
+        if 2 * sum(bool(REVIEWER.fullmatch(cell)) for cell in cells) > len(cells):
+            sides.reverse()
     found.update(zip(sides, free, strict=False))
-    times = [i for i in free[len(sides) :] if _are_times(table, i)]
+    times = [i for i in free[len(sides) :] if are_times(table.cells(i))]
     others = [i for i in free[len(sides) :] if i not in times]
     if len(others) == 2 == len(free) - len(sides) and not {"rating", "time"} & set(found):
         others, times = others[:1], others[1:]
@@ -73,95 +59,100 @@ def _roles_by_place(table: Table, choices: Sequence[Choice]) -> Roles:
         if role not in found and len(fitting) > 1:
             raise ValueError(
                 f"it has no header, and any of the columns {fitting!s:.80} may be the {role}; "
-                "pass user=, item=, rating= and time= as positions from 0, or wide=True for a grid"
+                f"{BY_PLACE}, or wide=True for a grid"
             )
         found.setdefault(role, fitting[0] if fitting else None)
-    return Roles(*(found[role] for role in ROLES), None)  # type: ignore[arg-type, call-arg]
+    return Roles.of(found, "sum" if found["rating"] is None else None)
 
 
-def _corner(names: Row) -> int | None:
-    """Return the column that would hold a grid's row labels."""
-    named = candidates("user", names) + candidates("item", names[:1])
-    return 0 if not plain(names[0]) or 0 in named else named[0] if len(named) == 1 else None
+def _require_sure_header(table: Table, choices: Sequence[Choice]) -> None:
+    """Raise if the first row may as well be the other thing."""
+    first, others = table.sample[0], table.cells(0)[1:]
+    if table.names is None:
+        is_unsure = first == [str(i) for i in range(len(first))] and len(others) >= MIN_COUNTED_ROWS
+        is_unsure &= "0" not in others
+    else:
+        first, is_unsure = table.names, any(choice is not None for choice in choices[:2])
+        is_unsure &= not any(fit_of(role, name) for role in ROLES for name in first) and all(first)
+    if is_unsure:
+        raise ValueError(f"{first!s:.80} may be a header or a rating; pass header=True or False")
 
 
-def _is_grid(table: Table) -> bool:
-    """Tell whether the header lists items, or users, beside a corner cell."""
-    names = table.names or []
-    if len(names) < 3 or (corner := _corner(names)) is None:
-        return False
-    # Among many titles, one may be a word such as "Game".
-    has_roles = any(candidates(role, names, [corner]) for role in ROLES)
-    has_gaps = any(is_blank(cell) for row in table.sample for cell in row[: len(names)])
-    if has_roles and not (len(names) > MAX_LONG_COLUMNS and has_gaps):
-        return False
-    labels, others = _cells(table, corner), set(range(len(names))) - {corner}
-    is_roomy = len(names) > 4 or has_gaps or not plain(names[corner])
-    is_numbers = 2 * sum(_are_numbers(table, i) or not _cells(table, i) for i in others) > len(
-        others
+def _read_long(table: Table, roles: Roles, skip_blank_ids: bool) -> Found:
+    sides = [table.ids(column, skip_blank_ids) for column in (roles.user, roles.item)]
+    values = (
+        np.ones(len(sides[0][1])) if roles.rating is None else table.numbers([roles.rating])[:, 0]
     )
-    return is_roomy and is_numbers and len(set(labels)) == len(labels)
+    values[(sides[0][1] < 0) | (sides[1][1] < 0)] = np.nan
+    if np.isnan(values).all():
+        raise ValueError("there are no ratings: every row has a blank")
+    if roles.rating is not None and (is_large := np.abs(values) > MAX_VALUE).any():
+        table.fail(roles.rating, int(is_large.argmax()), f"it is beyond {MAX_VALUE:g}")
+    times = None
+    if roles.time is not None:
+        times = table.times(roles.time, "; pass time=False to ignore this column")
+        if (times != times).all():
+            times = None
+        elif (has_no_time := (times != times) & (values == values)).any():
+            table.fail(
+                roles.time, int(has_no_time.argmax()), "it has no time; fill it, or pass time=False"
+            )
+    users, items = (Numbered(as_column(ids, "ids"), np.maximum(codes, 0)) for ids, codes in sides)
+    return Found(
+        users,
+        items,
+        values,
+        times,
+        roles.policy,
+        roles.names(table.names or range(len(table.types))),
+    )
 
 
-def _read_grid(table: Table) -> tuple[Any, ...]:
-    names = table.names or [str(i - 1) for i in range(len(table.types))]
-    corner = _corner(names) or 0
-    columns = [i for i, name in enumerate(names) if i != corner and (name or _cells(table, i))]
-    labels = as_column([names[i] for i in columns], "items")
-    if not len(labels) or not all(labels):
-        raise ValueError("a column of the grid has no name")
-    ids, codes = table.ids(corner)
-    if plain(labels[-1]) in TOTALS:
-        raise ValueError(f"the last column, {labels[-1]!r}, is a summary; delete it")
-    if plain(ids[codes[-1]]) in TOTALS:
-        table.fail(corner, len(codes) - 1, "this row is a summary; delete it")
-    users, items, values = grid_columns(table.numbers(columns), ids[codes], labels, None)
-    is_turned = candidates("item", [names[corner]])
-    return (items, users, values, None, None) if is_turned else (users, items, values, None, None)
+def _is_header(row: Row) -> bool:
+    """Tell a header by a name for the users or the items."""
+    fits = [
+        (i, fit) for role in ROLES[:2] for i, cell in enumerate(row) if (fit := fit_of(role, cell))
+    ]
+    sure = [(i, fit) for i, fit in fits if not fit.is_vague]
+    n_filled, has_numbers = sum(not is_blank(cell) for cell in row), any(map(is_numeric, row))
+    is_long = bool(candidates("user", row) and candidates("item", row))
+    is_long |= n_filled > 1 and any(not fit.rank or fit.stem in ROLES for _, fit in sure)
+    return (is_long and not has_numbers) or (
+        n_filled > 2 and any(i in (0, len(row) - 1) for i, _ in sure)
+    )
 
 
 def file_columns(
-    path: PathLike, choices: Sequence[Choice], wide: bool | None, how: Mapping[str, Any]
-) -> tuple[Any, ...]:
-    """Return the users, items, values and times, and the policy for repeats that they suggest."""
-    named = {
-        plain(choice) for choice in choices if isinstance(choice, str) and not choice.isdecimal()
-    }
+    path: PathLike,
+    choices: Sequence[Choice],
+    wide: bool | None,
+    missing: float | None,
+    skip_blank_ids: bool,
+    how: Mapping[str, Any],
+) -> Found:
+    """Read a file. `how` is for `open_table`."""
+    named = {plain(own) for own in choices if isinstance(own, str) and not own.isdecimal()}
 
     def is_known(row: Row) -> bool:
-        if named:
-            return len(row) > 1 and named <= set(map(plain, row))
-        is_long = candidates("user", row) and candidates("item", row)
-        corners = ("user", row[0]), ("item", row[0]), ("user", row[-1])
-        is_corner = any(own is not None and own < 1 for own in starmap(tier, corners))
-        return bool(is_long and not any(map(is_numeric, row))) or (
-            is_corner and sum(map(bool, row)) > 2
-        )
+        return len(row) > 1 and named <= set(map(plain, row)) if named else _is_header(row)
 
-    options: dict[str, Any] = {"header": True} if wide or named else {}
-    with open_table(path, is_known, **options | dict(how)) as table:
-        if wide or (wide is None and all(choice is None for choice in choices) and _is_grid(table)):
-            return _read_grid(table)
+    options: dict[str, Any] = ({"header": True} if wide or named else {}) | dict(how)
+    with open_table(path, is_known, **options) as table:
+        if wide or (wide is None and all(own is None for own in choices) and is_grid(table)):
+            return read_grid(table, choices, missing)
+        if options.get("header") is None:
+            _require_sure_header(table, choices)
         if table.names is None:
             roles = _roles_by_place(table, choices)
         else:
-            roles = roles_by_name(table.names, choices, lambda column: _are_numbers(table, column))
-        values = None if roles.rating is None else table.numbers([roles.rating])[:, 0]
-        times = None if roles.time is None else table.times(roles.time)
-        if roles.rating is not None and values is not None:
-            if np.isnan(values).all():
-                raise ValueError(f"there are no ratings: {table.name(roles.rating)} is blank")
-            if (is_large := np.abs(values) > MAX_VALUE).any():
-                table.fail(roles.rating, int(is_large.argmax()), f"it is beyond {MAX_VALUE:g}")
-        times = times if times is not None and (times == times).any() else None
-        if roles.time is not None and times is not None:
-            has_no_time = (times != times) & (True if values is None else values == values)
-            if has_no_time.any():
-                table.fail(
-                    roles.time,
-                    int(has_no_time.argmax()),
-                    "it has no time; fill it, or pass time=False",
-                )
-        sides = (table.ids(column) for column in (roles.user, roles.item))
-        users, items = (Numbered(as_column(ids.tolist(), "ids"), codes) for ids, codes in sides)
-        return users, items, values, times, roles.policy
+            try:
+                roles = roles_by_name(table.names, choices, table.cells)
+            except ValueError as error:
+                is_sure = options.get("header") or _is_header(table.names)
+                raise ValueError(
+                    f"{error}{'' if is_sure else ', header=False or wide=True'}"
+                ) from None
+        found = _read_long(table, roles, skip_blank_ids)
+        if missing is not None:
+            found.values[found.values == missing] = np.nan
+        return found

@@ -29,8 +29,9 @@ class SVDRecommender(FactorModel):
         By default 0.6 ratings / (users + items), from 2 to 200: more would fit noise. A matrix of
         lower rank gives all that it has.
     values : {"binary", "raw", "centered"}
-        What the matrix holds: 1 for each rating, the rating, or its difference from the baseline
-        of mean + user bias + item bias. Only the last predicts ratings, and it ranks poorly.
+        What the matrix holds: 1 for each rating that is not negative, the rating, or its difference
+        from the baseline of mean + user bias + item bias. Only the last predicts ratings, and it
+        ranks poorly.
     n_jobs : int, optional
         Threads; by default every core that the process may use.
 
@@ -52,7 +53,7 @@ class SVDRecommender(FactorModel):
     _: KW_ONLY
     values: str = "binary"
 
-    _fitted: ClassVar = ("_factors", "_singular_values")
+    _fitted: ClassVar = ("_ratings", "_factors", "_singular_values")
 
     def _check(self) -> None:
         super()._check()
@@ -72,9 +73,9 @@ class SVDRecommender(FactorModel):
     def _entries(self, rows: Sparse, baseline: Baseline | None) -> Doubles:
         if baseline:
             return baseline.residuals(rows, "user")
-        return rows.values if self.values == "raw" else np.ones(len(rows.values))
+        return rows.values if self.values == "raw" else np.where(rows.values < 0, 0.0, 1.0)
 
-    def _learn(self) -> None:
+    def _train(self) -> None:
         from fastml.decomposition import truncated_svd  # which imports scikit-learn
 
         rows = self._ratings._by_user
@@ -101,8 +102,8 @@ class SVDRecommender(FactorModel):
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return super()._arrays() | {"singular_values": self._singular_values}
 
-    def _adopt(self, state: State) -> None:
-        super()._adopt(state)
+    def _adopt_arrays(self, state: State) -> None:
+        super()._adopt_arrays(state)
         self._singular_values = state.array(
             "singular_values", np.float64, self._factors.users.shape[1]
         )

@@ -21,7 +21,11 @@ class EncodedCorpus:
     """Each word is its row; -1 ends a sentence and -2 is an unknown word."""
 
     def __init__(
-        self, corpus: Corpus, keys: Sequence[Key], rows: Mapping[Key, int] | WordTable, n_threads: int
+        self,
+        corpus: Corpus,
+        keys: Sequence[Key],
+        rows: Mapping[Key, int] | WordTable,
+        n_threads: int,
     ) -> None:
         self.corpus, self.length = corpus, corpus.length
         store = ArrayStore(ROWS_BUDGET)

@@ -33,7 +33,7 @@ def test_from_a_file_to_figures_and_lists(run, ratings, model):
 def test_splits_and_settings(run):
     assert "600 ratings: each user's last 2" in run("recommend r.csv -test-last 2")
     held_out = [
-        run(f"recommend r.csv -test-from {at}").split()[10]
+        run(f"recommend r.csv -test-from {at}").partition("Held out")[2].split()[0]
         for at in (1700004000, "2023-11-14T23:20")
     ]
     assert held_out[0] == held_out[1]
@@ -53,7 +53,7 @@ def test_a_poor_ranking_is_pointed_out(run):
     [
         ("r.csv -output r.csv", "would replace r.csv"),
         ("none.csv", "No such file"),
-        ("r.csv -set k=3", "als has no parameter 'k'"),
+        ("r.csv -set k=3", "ImplicitALS has no parameter 'k'"),
         ("r.csv -set alpha=high", "alpha must be a number"),
         ("r.csv -rating none -model sgd", "every rating is 1"),
         ("r.csv -test 0.1 -test-last 1", "only one"),

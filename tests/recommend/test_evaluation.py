@@ -27,6 +27,10 @@ def test_figures_by_hand():
     assert evaluate(Popularity().fit(TRAIN), test, n=1, min_rating=4).recall == 0.5
 
 
+def test_a_dislike_is_not_to_be_found():
+    assert evaluate(Popularity().fit(TRAIN), Ratings([0, 0], ["a", "d"], [-1, 1]), n=1).recall == 0
+
+
 def test_a_short_list_does_not_raise_precision():
     result = evaluate(Popularity().fit(TRAIN), Ratings([1], ["e"]), n=100)
     assert (result.precision, result.recall, result.ndcg) == (0.01, 1, 1)

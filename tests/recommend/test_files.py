@@ -84,6 +84,25 @@ def test_quotes_inside_ids(read):
     assert read('u\t"Weird Al" Y\t1\n').items.tolist() == ['"Weird Al" Y']
 
 
+def test_stray_quotes_swallow_no_rows(read):
+    rows = [f"{i}\t{i}\t1\n" for i in range(2000)]
+    rows[500], rows[1500] = '500\t"Heroes\t1\n', '1500\tBlue Monday 12"\t1\n'
+    assert len(read("".join(rows))) == 2000
+
+
+def test_a_shops_columns(read):
+    text = "Customer,product_name,stock,Qty,Rate,Amount\n"
+    text += "1,a,9,2,100,200\n1,a,7,3,100,300\n,a,4,1,1,1\n"
+    ratings = read(text, skip_blank_ids=True)
+    assert (triples(ratings), ratings.n_blank) == ([("1", "a", 5)], 1)
+    assert ratings.columns == {"user": "Customer", "item": "product_name", "rating": "Qty"}
+    assert read("user,item,total_plays\na,b,7\n").values.tolist() == [7]
+    assert read("user,item,liked\na,b,True\na,c,FALSE\n", rating="liked").values.tolist() == [1, 0]
+    assert triples(read("user,a,b,c,d\nu,5,0,0,0\n", missing=0)) == [("u", "a", 5)]
+    with pytest.raises(ValueError, match="may be a header or a rating"):
+        read("ann,034545104X\nbo,0195153449\n", user=0, item=1)
+
+
 def test_late_rows_do_not_take_the_first_ones_types(read):
     ratings = read("".join(f"{i},{i},4\n" for i in range(50_000)) + "007,x,3.5\n")
     assert ("007", "x", 3.5) in triples(ratings)
@@ -121,6 +140,9 @@ def test_thousands(read, cells, how):
         ("2024年2月1日", "2024年2月13日"),
         ("20240201", "20240213"),
         ("45323", "45335"),
+        ("20240201000000", "20240213000000"),
+        ("2024-01-31 19:00:00 -0500", "2024-02-13 00:00:00 +0000"),
+        ("Wed Jan 31 17:00:00 -0700 2024", "Tue Feb 13 00:00:00 +0000 2024"),
     ],
 )
 def test_dates(read, cells):
@@ -146,6 +168,20 @@ def test_dates(read, cells):
         ("a,b,c\n" + PLAIN, r"which of the columns \['a', 'b', 'c'\] is the user"),
         ("1,2,3,4,5,6\n" * 3, "no header, and any of the columns"),
         ("a\nb\n", "one column"),
+        ("user,artist_id,track_name\na,b,c\n", "which of the columns .* is the item"),
+        ("user,item,qty,avg_rating\na,b,1,2\n", "which of the columns .* is the rating"),
+        ("user,item,Date,Time\na,b,2024-01-01,10:00\n", "which of the columns .* is the time"),
+        ("user,item,watch_time\na,b,35\n", "whether the column 'watch_time' is the rating"),
+        ("user,item,liked\na,b,False\n", "whether the column 'liked' is the rating"),
+        ("user,tag\na,b\n", "which of the columns .* is the item"),
+        (",usuario,pelicula,nota\n0,1,2,3\n1,1,5,4\n", "which of the columns .* is the user"),
+        ("".join(f"{i},7,2,3\n" for i in range(30)), "first column may be an index"),
+        ("0,1,2\n" + PLAIN * 9, "may be a header or a rating"),
+        ("user,item\nNULL,a\n", "line 2.*no id.*skip_blank_ids"),
+        ("user,item,date\na,x,23-12-30\n", "the year first or last"),
+        ("user,a,b,c,d\nu,5,0,0,1\n", "pass missing=0"),
+        ('user,item,qty\na,"x,1\nb,y",1\n', "line 2.*a quote is out of place"),
+        ("%%MatrixMarket matrix\n3 3 1\n1 1 5\n", "Matrix Market"),
         ("user;item;plays\na;x;1,200\n", "line 2.*decimal mark or a thousands mark"),
         ("user,item,date\na,x,1/2/2024\n", "line 2.*the day or the month first"),
         ("user,item,date\na,x,2024-01-01\nb,x,soon\n", "line 3.*'soon' is not a date"),

@@ -6,6 +6,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastml
@@ -132,6 +133,13 @@ def test_a_new_user_is_served_like_their_twin(model):
         shared.append(len(set(new.item) & set(model.recommend(f"u{user:03}").item)))
     assert np.mean(shared) > 6.5
     assert len(model.recommend_for([100, 104])) == 10
+
+
+def test_a_series_is_not_taken_for_what_it_may_not_be(model):
+    with pytest.raises(TypeError, match="may be items or ratings"):
+        model.recommend_for(pd.Series([100, 104]))
+    by_item = pd.Series({100: 5, 104: 1}).rename_axis("item")
+    assert list(model.recommend_for(by_item)) == list(model.recommend_for({100: 5, 104: 1}))
 
 
 def test_nobody_is_their_own_neighbour(model):

@@ -164,6 +164,15 @@ def test_what_is_stored_changes_no_result():
     assert not stored._spaces  # nothing was compared again
 
 
+def test_the_threshold_comes_before_the_weighting():
+    model = UserKNN("euclidean", None, 0.5).fit(Ratings.from_matrix([[1, 2], [1, 3], [1, 4]]))
+    assert model.similar_users(0) == [(1, pytest.approx(0.5 / 101))]
+
+
+def test_a_dislike_recommends_nothing():
+    assert not ItemKNN().fit(named(stars() - 3)).recommend_for({100: -1}).score.any()
+
+
 def test_purchases_do_not_correlate():
     with pytest.raises(ValueError, match="every value is 1, so nothing correlates"):
         ItemKNN("pearson").fit(Ratings([1, 2], [1, 2]))

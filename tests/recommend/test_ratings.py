@@ -166,6 +166,13 @@ def test_matrices():
     for matrix in *frames, {"a": {"x": 0, "z": 3}, "b": {"z": 5}}:
         assert triples(Ratings.from_matrix(matrix)) == wanted
     assert triples(Ratings.from_matrix([[0, 2]], missing=0)) == [(0, 1, 2)]
+    assert triples(Ratings.from_matrix(pd.DataFrame({"Player": [5]}, ["a"]))) == [
+        ("a", "Player", 5)
+    ]
+    assert triples(Ratings.from_matrix(pd.DataFrame({"movieId": [7], "a": [5]}))) == [("a", 7, 5)]
+    assert (
+        Ratings.from_matrix(sparse.coo_array((np.int8([100, 100]), ([0, 0], [0, 0])))).values == 200
+    )
     with pytest.raises(ValueError, match="'x' stands twice"):
         Ratings.from_matrix(grid, items=list("xyx"))
 
@@ -193,7 +200,9 @@ def test_the_last_ratings_go_by_time_and_then_by_row():
 
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns", None])
-@pytest.mark.parametrize("at", ["2024-02-01", datetime.date(2024, 2, 1), np.datetime64("2024-02")])
+@pytest.mark.parametrize(
+    "at", ["2024-02-01", 20240201, datetime.date(2024, 2, 1), np.datetime64("2024-02")]
+)
 def test_a_split_at_a_time_leaks_no_later_purchase(unit, at, tmp_path):
     times = np.array(["2024-01-01", "2024-03-01", "2024-02-01", "2024-01-05"], f"M8[{unit or 'D'}]")
     Ratings([1, 1, 1, 2], list("aaab"), times=times.astype(int) if unit else times).save(

@@ -1,0 +1,179 @@
+"""Language models, against KenLM and PyTorch. KenLM's programs must be on the PATH."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastml
+from fastml import Corpus, MixtureLM, NeuralLM, NgramModel
+
+from .datasets import penn_treebank
+
+pytestmark = [pytest.mark.usefixtures("equal_threads"), pytest.mark.filterwarnings("ignore")]
+both = pytest.mark.parametrize("contender", ["fastml", "kenlm"])
+FASTML = [sys.executable, "-m", "fastml", "lm"]
+
+
+def run(*command, **how):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    return subprocess.run(
+        list(map(str, command)), check=True, capture_output=True, text=True, **how
+    )
+
+
+def peak_of(*command):
+    """Run a command, and return its peak memory."""
+    code = (
+        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return {"peak MB": int(run(sys.executable, "-c", code, *command).stdout.split()[-1]) / 1e3}
+
+
+@pytest.fixture(scope="module")
+def folder(corpus, tmp_path_factory):
+    """The corpus, with every 17th line held out. lmplz refuses a literal <unk>."""
+    folder = tmp_path_factory.mktemp("lm")
+    lines = corpus.read_text("utf-8").replace("<unk>", "UNK").splitlines(keepends=True)
+    (folder / "test").write_text("".join(lines[::17]), "utf-8")
+    del lines[::17]
+    (folder / "train").write_text("".join(lines), "utf-8")
+    yield folder
+    shutil.rmtree(folder)
+
+
+def lmplz(folder, order=5):
+    run(
+        "lmplz",
+        "-o",
+        order,
+        "-S",
+        "4G",
+        "-T",
+        folder,
+        "--text",
+        folder / "train",
+        "--arpa",
+        folder / "arpa",
+    )
+
+
+def build(contender, folder):
+    """Make a model file from the text, unless there is one."""
+    if not (model := folder / contender).exists():
+        if contender == "kenlm":
+            lmplz(folder)
+            run("build_binary", folder / "arpa", model)
+        else:
+            run(*FASTML, "train", "-train", folder / "train", "-output", model)
+    return model
+
+
+@both
+def test_text_to_arpa(race, contender, folder, threads):
+    command = (
+        *FASTML,
+        "train",
+        "-train",
+        folder / "train",
+        "-output",
+        folder / "own.arpa",
+        "-threads",
+        threads,
+    )
+    call = (lambda: peak_of(*command)) if contender == "fastml" else (lambda: lmplz(folder) or {})
+    race("text to an ARPA file, order 5", call, dict)
+
+
+@pytest.mark.parametrize("contender", ["fastml", "fastml, to a file", "kenlm"])
+def test_text_to_model(race, contender, folder, threads):
+    name = contender.partition(",")[0]
+    (folder / name).unlink(missing_ok=True)
+    code = f"import fastml; fastml.NgramModel(n_jobs={threads})"
+    code += f".fit({str(folder / 'train')!r}).score('a')"
+    if contender == "fastml":
+        return race(
+            "text to a model, order 5", lambda: peak_of(sys.executable, "-c", code), dict, 3
+        )
+
+    def judge(path):
+        n_ngrams = sum(fastml.load(build("fastml", folder), mmap=True).n_ngrams_)
+        return {"bytes for each n-gram": path.stat().st_size / n_ngrams}
+
+    race("text to a model, order 5", lambda: build(name, folder), judge)
+
+
+@both
+def test_arpa_to_model(race, contender, folder):
+    build("kenlm", folder)
+    own = (lambda: NgramModel.load_arpa(folder / "arpa")) if contender == "fastml" else None
+    race(
+        "reading lmplz's ARPA file",
+        own or (lambda: run("build_binary", folder / "arpa", folder / "kenlm")),
+    )
+
+
+@both
+@pytest.mark.parametrize("part", ["test", "train"])
+def test_scoring_a_file(race, contender, folder, part):
+    """Both are whole commands on one thread, since query has no more."""
+    model = build(contender, folder)
+
+    def call():
+        if contender == "fastml":
+            return run(*FASTML, "score", model, folder / part, "-threads", 1).stdout
+        with open(folder / part) as text:
+            return run("query", "-v", "summary", model, stdin=text).stdout
+
+    def judge(shown):
+        return {"perplexity": float(re.search(r"Perplexity\D+([\d.]+)", shown)[1])}
+
+    race(f"the command that scores the {part} text", call, judge, 3)
+
+
+@both
+@pytest.mark.parametrize("n_lines", [100, 50_000])
+def test_one_sentence(race, contender, folder, n_lines):
+    """A hundred lines, again and again, stay in the cache."""
+    load = fastml.load if contender == "fastml" else pytest.importorskip("kenlm").Model
+    model, lines = (
+        load(str(build(contender, folder))),
+        (folder / "test").read_text("utf-8").splitlines(),
+    )
+    lines = (lines[:n_lines] * 500)[:50_000]
+    case = f"score() of 50,000 sentences, {len(set(lines)):,} distinct"
+    race(case, lambda: sum([model.score(line) for line in lines]), lambda total: {"sum": total}, 5)
+
+
+@pytest.mark.parametrize(
+    "contender", ["fastml", "pytorch, the same sampling", "pytorch, full softmax"]
+)
+@pytest.mark.parametrize("n_epochs", [1, NeuralLM.n_epochs])
+def test_neural(race, contender, n_epochs, threads):
+    train, valid, test = map(penn_treebank, ("train", "valid", "test"))
+    model = NeuralLM(vector_size=128, n_epochs=n_epochs)
+    if contender != "fastml":
+        pytest.importorskip("torch").set_num_threads(threads)
+        from . import torch_lm
+
+        # A model of the same words, to take PyTorch's weights.
+        shell = NeuralLM(model.order, 1, 1, n_epochs=1, n_samples=1).fit(train)
+
+    def call():
+        if contender == "fastml":
+            return model.fit(train)
+        stream = np.concatenate([read() for read in shell._words.streams(Corpus(train), threads)])
+        steps = torch_lm.plain_steps if "full" in contender else torch_lm.sampled_steps
+        shell._network = torch_lm.train(stream, shell._counts, model, steps)
+        return shell
+
+    def judge(fitted):
+        mixture = MixtureLM([NgramModel(5).fit(train), fitted]).fit(valid)
+        return {"perplexity": fitted.perplexity(test), "with the 5-gram": mixture.perplexity(test)}
+
+    race(f"NeuralLM, Penn Treebank, {n_epochs} epochs", call, judge)

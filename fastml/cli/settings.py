@@ -1,0 +1,44 @@
+"""`-set NAME=VALUE`, which reaches any parameter of a model's class."""
+
+import ast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import click
+
+from fastml.cli.flags import flag
+
+set_flag = flag(
+    "set",
+    str,
+    None,
+    "A parameter of the model's class. Repeatable.",
+    multiple=True,
+    metavar="NAME=VALUE",
+)
+
+
+def literal(text: str) -> Any:
+    """Return the Python value that a text spells, or else the text."""
+    try:
+        return ast.literal_eval(
+            text.capitalize() if text.lower() in ("true", "false", "none") else text
+        )
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+def model_of(kind: Callable[..., Any], given: Mapping[str, Any], settings: Iterable[str]) -> Any:
+    """Make a model, with those of the `given` parameters that it has, and with the settings."""
+    known = kind().get_params()
+    own = {name: value for name, value in given.items() if name in known}
+    for name, _, text in (setting.partition("=") for setting in settings):
+        if (name := name.replace("-", "_")) not in known:
+            raise click.UsageError(
+                f"{kind.__name__} has no parameter {name!r}; it has {', '.join(known)}."
+            )
+        own[name] = literal(text)
+    try:
+        return kind(**own)
+    except TypeError as error:
+        raise click.UsageError(f"{error}.") from None
