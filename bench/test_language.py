@@ -47,20 +47,9 @@ def folder(corpus, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def lmplz(folder, order=5):
-    run(
-        "lmplz",
-        "-o",
-        order,
-        "-S",
-        "4G",
-        "-T",
-        folder,
-        "--text",
-        folder / "train",
-        "--arpa",
-        folder / "arpa",
-    )
+def lmplz(folder, order=5, prune=(0,)):
+    files = "-T", folder, "--text", folder / "train", "--arpa", folder / "arpa"
+    run("lmplz", "-o", order, "-S", "4G", *files, *["--prune", *prune] * any(prune))
 
 
 def build(contender, folder):
@@ -118,36 +107,77 @@ def test_arpa_to_model(race, contender, folder):
     )
 
 
-@both
+@pytest.mark.parametrize(
+    "contender", ["fastml", "fastml, one thread", "fastml, loaded, one thread", "kenlm"]
+)
 @pytest.mark.parametrize("part", ["test", "train"])
-def test_scoring_a_file(race, contender, folder, part):
-    """Both are whole commands on one thread, since query has no more."""
-    model = build(contender, folder)
+def test_scoring_a_file(race, contender, folder, part, threads):
+    """Whole commands, but for the loaded model. query has one thread."""
+    model, threads = (
+        build(contender.partition(",")[0], folder),
+        1 if "one" in contender else threads,
+    )
+    case = f"scoring the {part} text"
+    if "loaded" in contender:
+        (lm := fastml.load(model, mmap=True)).n_jobs = 1
+        return race(case, lambda: lm.perplexity(folder / part), lambda own: {"perplexity": own}, 3)
 
     def call():
-        if contender == "fastml":
-            return run(*FASTML, "score", model, folder / part, "-threads", 1).stdout
+        if contender != "kenlm":
+            return run(*FASTML, "score", model, folder / part, "-threads", threads).stdout
         with open(folder / part) as text:
             return run("query", "-v", "summary", model, stdin=text).stdout
 
     def judge(shown):
         return {"perplexity": float(re.search(r"Perplexity\D+([\d.]+)", shown)[1])}
 
-    race(f"the command that scores the {part} text", call, judge, 3)
+    race(case, call, judge, 3)
 
 
 @both
-@pytest.mark.parametrize("n_lines", [100, 50_000])
+@pytest.mark.parametrize("n_lines", [1, 100, 50_000])
 def test_one_sentence(race, contender, folder, n_lines):
-    """A hundred lines, again and again, stay in the cache."""
+    """A few lines, again and again, stay in the cache."""
     load = fastml.load if contender == "fastml" else pytest.importorskip("kenlm").Model
     model, lines = (
         load(str(build(contender, folder))),
         (folder / "test").read_text("utf-8").splitlines(),
     )
-    lines = (lines[:n_lines] * 500)[:50_000]
+    lines = (lines[:n_lines] * (50_000 // min(n_lines, len(lines)) + 1))[:50_000]
     case = f"score() of 50,000 sentences, {len(set(lines)):,} distinct"
     race(case, lambda: sum([model.score(line) for line in lines]), lambda total: {"sum": total}, 5)
+
+
+@both
+@pytest.mark.parametrize("order", [2, 3, 5])
+@pytest.mark.parametrize("prune", [[0], [0, 1]])
+def test_penn_treebank(race, contender, order, prune, tmp_path):
+    """The difference is the largest in a word's score: for fastml, from KenLM reading its ARPA
+    file, and for KenLM, from fastml."""
+    kenlm = pytest.importorskip("kenlm")
+    for part in "train", "test":
+        (tmp_path / part).write_text(penn_treebank(part).read_text().replace("<unk>", "UNK"))
+    lines = (tmp_path / "test").read_text().splitlines()
+
+    def call():
+        if contender == "fastml":
+            return NgramModel(order, prune=prune).fit(tmp_path / "train")
+        lmplz(tmp_path, order, prune)
+        return kenlm.Model(str(tmp_path / "arpa"))
+
+    def scores(model):
+        return np.array([own[0] for line in lines for own in model.full_scores(line)])
+
+    def judge(model):
+        own = NgramModel(order, prune=prune).fit(tmp_path / "train")
+        own.save_arpa(tmp_path / "own.arpa")
+        other = kenlm.Model(str(tmp_path / "own.arpa")) if contender == "fastml" else own
+        return {
+            "perplexity": 10 ** -scores(model).mean(),
+            "difference": abs(scores(model) - scores(other)).max(),
+        }
+
+    race(f"Penn Treebank, order {order}, prune {prune}", call, judge)
 
 
 @pytest.mark.parametrize(

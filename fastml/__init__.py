@@ -6,7 +6,7 @@ Each name loads its subpackage on first use, so importing fastml itself costs al
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "fastml._runtime.config": ["show_config"],
