@@ -21,6 +21,8 @@ PACKAGES = (
     "scikit-learn",
     "scikit-learn-intelex",
     "faiss-cpu",
+    "dask",
+    "dask-ml",
     "dbscan",
     "implicit",
     "kenlm",

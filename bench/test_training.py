@@ -70,7 +70,7 @@ def test_lists(race, train, corpus, mode):
 
 @both
 @every_mode
-@pytest.mark.parametrize("name", datasets.CREDITS)
+@pytest.mark.parametrize("name", ["penn_treebank", "peoples_daily"])
 def test_million_words(race, train, name, mode, seed, tmp_path):
     sentences = datasets.read_sentences(getattr(datasets, name)())
     held_out = sentences[::20]

@@ -37,16 +37,20 @@ class Assignment:
         return moved[0] if len(moved) == 1 else np.concatenate(moved)
 
 
+def nearest_in(points: Points, centres: Doubles, n_threads: int) -> NDArray[np.int32]:
+    """Return the labels for centres in the points' units."""
+    assignment = Assignment(points, centres, n_threads)
+    assignment.update(centres)
+    return assignment.labels
+
+
 def nearest_centres(
     matrix: Matrix, centres: NDArray[Any], n_threads: int
 ) -> tuple[NDArray[np.int32], Points]:
     """Return the labels of a user's rows, and the points as they were measured."""
 
     def label(points: Points) -> tuple[NDArray[np.int32], Points]:
-        inner = points.inward(centres)
-        assignment = Assignment(points, inner, n_threads)
-        assignment.update(inner)
-        return assignment.labels, points
+        return nearest_in(points, points.inward(centres), n_threads), points
 
     try:
         return label(beside(matrix, centres, n_threads))

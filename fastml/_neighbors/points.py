@@ -4,6 +4,7 @@ A scale is a power of two and an origin is subtracted only where that is exact, 
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,25 @@ class Summary(NamedTuple):
     highs: Doubles
     means: Doubles
     variances: Doubles
+
+    def merged(self, other: "Summary", share: float) -> "Summary":
+        """Describe these rows and others, which are that share of all."""
+        with np.errstate(all="ignore"):
+            gap = other.means - self.means
+            variances = (1 - share) * (self.variances + share * gap**2) + share * other.variances
+            ends = np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs)
+            return Summary(*ends, self.means + share * gap, variances)
+
+
+class Units(NamedTuple):
+    """The kernels see a value times `scale`, less its column's `origin`."""
+
+    scale: float
+    origin: Doubles
+
+    def points(self, matrix: Matrix) -> Points:
+        """Return a matrix in these units."""
+        return (DensePoints if is_dense(matrix) else SparsePoints)(matrix, *self)
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -112,22 +132,31 @@ def _sparse_facts(
     return shift, np.array([lows, highs, *sums])
 
 
-def survey(matrix: Matrix, n_threads: int, others: Doubles | None = None) -> tuple[Points, Summary]:
-    """Return the points, in units that suit `others` as well, and their summary in those units."""
-    matrix = dense_if_full(matrix)
-    summary = summarize(matrix, n_threads)
+def choose_units(
+    summary_at: Callable[[float], Summary], others: Doubles | None
+) -> tuple[Units, Summary]:
+    """Return units that suit some rows and the `others`, and the rows' summary in them."""
+    summary = summary_at(1.0)
     lows, highs, *_ = summary
     if others is not None:
         lows, highs = np.minimum(lows, others.min(axis=0)), np.maximum(highs, others.max(axis=0))
     sizes, half_ranges = np.maximum(-lows, highs), highs / 2 - lows / 2
     scale = safe_scale(half_ranges.max() or sizes.max(), sizes.max())
-    if scale != 1:
-        require_resolved(matrix, scale, 2, others)
-        summary = summarize(matrix, n_threads, scale)
     origin = exact_origin(lows, highs) * scale
-    points = (DensePoints if is_dense(matrix) else SparsePoints)(matrix, scale, origin)
-    lows, highs, means, variances = summary
-    return points, Summary(lows - origin, highs - origin, means - origin, variances)
+    lows, highs, means, variances = summary if scale == 1 else summary_at(scale)
+    return Units(scale, origin), Summary(lows - origin, highs - origin, means - origin, variances)
+
+
+def survey(matrix: Matrix, n_threads: int, others: Doubles | None = None) -> tuple[Points, Summary]:
+    """Return the points, in units that suit `others` as well, and their summary in those units."""
+    matrix = dense_if_full(matrix)
+
+    def summary_at(scale: float) -> Summary:
+        require_resolved(matrix, scale, 2, others)
+        return summarize(matrix, n_threads, scale)
+
+    units, summary = choose_units(summary_at, others)
+    return units.points(matrix), summary
 
 
 def beside(matrix: Matrix, centres: NDArray[Any], n_threads: int) -> Points:

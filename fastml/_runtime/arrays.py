@@ -91,7 +91,7 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def require_finite(matrix: Matrix, name: str = "X") -> None:
+def require_finite(matrix: Matrix, name: str = "X", first_row: int = 0) -> None:
     """Raise for the first NaN or infinity, and say where it is."""
     is_dense = isinstance(matrix, np.ndarray)
     values = matrix if is_dense else matrix.data
@@ -104,7 +104,8 @@ def require_finite(matrix: Matrix, name: str = "X") -> None:
         if not is_dense:
             place = matrix.indptr.searchsorted(place[0], "right") - 1, matrix.indices[place[0]]
         raise ValueError(
-            f"Input {name} contains {fault}, first at row {place[0]}, column {place[1]}."
+            f"Input {name} contains {fault}, first at row {first_row + place[0]}, column "
+            f"{place[1]}."
         )
 
 

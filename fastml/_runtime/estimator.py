@@ -1,6 +1,6 @@
 """What every estimator with scikit-learn's interface shares: reading X, saving and loading."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from fastml._runtime.arrays import Matrix
 from fastml._runtime.inputs import as_matrix, is_plain
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
+
+if TYPE_CHECKING:
+    from fastml._distributed.blocks import Blocks
 
 FEATURES = ("n_features_in_", "feature_names_in_")
 CSR_PARTS = ("data", "indices", "indptr")
@@ -99,6 +102,23 @@ class Estimator(BaseEstimator, Persistent):
         elif known.get("n_features_in_") != matrix.shape[1]:
             validate_data(self, X, reset=False, skip_check_array=True)
         return matrix
+
+    def _read_blocks(self, X: Any, sample_weight: Any = None, repeats: bool = True) -> "Blocks":
+        """Start a fit on a Dask array."""
+        from fastml._distributed.blocks import Blocks
+
+        blocks = Blocks(X, sample_weight, repeats)
+        self._read(blocks.example, reset=True)
+        return blocks
+
+    def _map(self, method: str, X: Any, *without: str) -> Any:
+        """Return a method's result for a Dask array, lazily. It needs no attribute named."""
+        from fastml._distributed.blocks import map_rows, travelling
+
+        self._require_fitted()
+        if hasattr(X, "columns") and method != "inverse_transform":
+            self._read(X._meta_nonempty, reset=False)
+        return map_rows(getattr(travelling(self, *without), method), X)
 
     def __sklearn_is_fitted__(self) -> bool:
         return next(iter(self._fitted)) in self.__dict__

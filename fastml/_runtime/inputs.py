@@ -43,6 +43,11 @@ def float_type(X: Matrix) -> type[np.floating[Any]]:
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
+def is_dask(X: Any) -> bool:
+    """Tell a Dask array or frame, without importing Dask."""
+    return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__")
+
+
 def is_plain(X: Any) -> bool:
     """Tell whether `as_matrix` needs no help from scikit-learn."""
     is_array = type(X) is np.ndarray or type(X) is np.memmap

@@ -1,5 +1,6 @@
 """`fastml lm`: trains language models, and scores and generates text."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastml.cli.flags import COUNT, POSITIVE, SWITCH, corpus_flags, flag, read_corpus, tokenizer_of
-from fastml.cli.settings import model_of, set_flag
+from fastml.cli.settings import literal, model_of, set_flag
 
 if TYPE_CHECKING:
     from fastml.lm.base import LanguageModel
@@ -24,16 +25,21 @@ def lm() -> None:
 def _is_arpa(path: str) -> bool:
     from fastml._runtime.files import COMPRESSED
 
-    return path.lower().endswith(tuple(f".arpa{end}" for end in ("", *COMPRESSED)))
+    _, arpa, ending = os.path.basename(path).lower().rpartition(".arpa")
+    if arpa and ending in (".zst", ".zip", ".lz4"):
+        raise click.UsageError(
+            f"{path}: an ARPA file may be compressed as {', '.join(COMPRESSED)}."
+        )
+    return path == "/dev/stdout" or bool(arpa and ending in ("", *COMPRESSED))
 
 
-def _open(path: str, threads: int | None) -> "LanguageModel":
+def _open(path: str, threads: int | None, encoding: str = "utf-8") -> "LanguageModel":
     import fastml
     from fastml._runtime.model_file import is_model_file
     from fastml.lm.base import LanguageModel
 
     if not is_model_file(path):
-        return fastml.NgramModel.load_arpa(path, n_jobs=threads)
+        return fastml.NgramModel.load_arpa(path, encoding=encoding, n_jobs=threads)
     if not isinstance(model := fastml.load(path, mmap=True), LanguageModel):
         raise ValueError(f"{path} holds a {type(model).__name__}, which is no language model")
     model.n_jobs = threads
@@ -82,6 +88,8 @@ def train(**flags: Any) -> None:
     from fastml.cli.common import check_outputs, open_vectors, reporting
     from fastml.text.files import find_files
 
+    flags["output"] = ["/dev/stdout" if path == "-" else path for path in flags["output"]]
+    are_arpa = list(map(_is_arpa, flags["output"]))
     inputs = find_files([*flags["train"], *filter(None, [flags["valid"]])])
     check_outputs(flags["output"], [*inputs, flags["vectors"]])
     settings, is_neural = (
@@ -92,14 +100,14 @@ def train(**flags: Any) -> None:
         if flags[name] is not None:
             raise click.UsageError(f"-{name} is not for -model {flags['model']}.")
     if is_neural:
-        if any(map(_is_arpa, flags["output"])):
+        if any(are_arpa):
             raise click.UsageError("An ARPA file cannot hold a neural model.")
         settings["init_vectors"] = flags["vectors"] and open_vectors(flags["vectors"])
     else:
         settings["smoothing"] = flags["model"].replace("-", "_")
         settings["memory_budget"] = None if flags["memory"] is None else int(flags["memory"] * 1e9)
         if flags["prune"] is not None:
-            settings["prune"] = [COUNT(n) for n in flags["prune"].replace(",", " ").split()]
+            settings["prune"] = list(map(literal, flags["prune"].replace(",", " ").split()))
     model = model_of(fastml.NeuralLM if is_neural else fastml.NgramModel, settings, flags["set"])
     with fastml.thread_limit(count_threads(flags["threads"])), reporting(flags["debug"] > 1):
         corpus = read_corpus(flags["train"], flags)
@@ -193,16 +201,23 @@ def generate(
 @click.argument("models", nargs=-1, required=True)
 @flag("valid", str, None, "Held-out text to fit the weights on.", required=True)
 @flag("output", str, None, "The mixture's model file.", required=True)
-def mix(models: tuple[str, ...], valid: str, output: str) -> None:
+@flag("tokenizer", str, None, "A function such as jieba:lcut.", metavar="NAME")
+@flag("encoding", str, "utf-8", "The text's encoding.", metavar="NAME")
+def mix(
+    models: tuple[str, ...], valid: str, output: str, tokenizer: str | None, encoding: str
+) -> None:
     """Interpolate models."""
-    from fastml import MixtureLM
+    from fastml import Corpus, MixtureLM
     from fastml.cli.common import check_outputs
     from fastml.text.files import find_files
 
     check_outputs([output], [*models, *find_files([valid])])
     if _is_arpa(output):
         raise click.UsageError("An ARPA file cannot hold a mixture.")
-    mixture = MixtureLM([_open(path, None) for path in models]).fit(valid)
+    mixture = MixtureLM([_open(path, None) for path in models])
+    mixture.fit(
+        Corpus(valid, tokenizer_of(tokenizer or mixture._words.tokenizer), encoding=encoding)
+    )
     mixture.save(output)
     click.echo(
         "\n".join(
@@ -214,12 +229,13 @@ def mix(models: tuple[str, ...], valid: str, output: str) -> None:
 @lm.command(no_args_is_help=True)
 @click.argument("model")
 @click.argument("output")
-def convert(model: str, output: str) -> None:
+@flag("encoding", str, "utf-8", "That of an ARPA file to read.", metavar="NAME")
+def convert(model: str, output: str, encoding: str) -> None:
     """Turn an ARPA file into a model file, which opens sooner; or back, if OUTPUT ends in .arpa."""
     from fastml.cli.common import check_outputs, reporting
 
     check_outputs([output], [model])
     with reporting(True):
-        if not hasattr(opened := _open(model, None), "save_arpa"):
+        if not hasattr(opened := _open(model, None, encoding), "save_arpa"):
             raise ValueError(f"{model} holds a {type(opened).__name__}, and only n-grams convert")
         _write(opened, output)

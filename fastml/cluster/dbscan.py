@@ -12,7 +12,7 @@ from fastml._neighbors.points import is_dense, take_rows
 from fastml._runtime.arrays import Matrix, require_finite
 from fastml._runtime.checks import check_choice, check_int, check_positive
 from fastml._runtime.estimator import Estimator
-from fastml._runtime.inputs import as_matrix, as_weights, parameters
+from fastml._runtime.inputs import as_matrix, as_weights, is_dask, parameters
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import count_jobs
 from fastml.cluster._clusters import NO_CLUSTER
@@ -130,13 +130,25 @@ class DBSCAN(ClusterMixin, Estimator):
 
     @keeping_threads()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster an array or sparse matrix. Weights may be negative."""
+        """Cluster an array, a sparse matrix or a Dask array. Off Dask, weights may be negative."""
         metric, eps, min_samples, n_threads = self._checked()
+        if is_dask(X):
+            return self._fit_blocks(X, sample_weight, metric, eps)
         X = self._read(X, reset=True)
         density = Density.of(as_weights(sample_weight, X.shape[0], True), min_samples)
         labels, is_core = find_clusters(X, metric, eps, density, min_samples, n_threads)
         self.core_sample_indices_ = np.flatnonzero(is_core)
         self.components_ = take_rows(X, self.core_sample_indices_, n_threads)
+        self.labels_, self._fit = labels, _Fit()
+        return self
+
+    def _fit_blocks(self, X: Any, sample_weight: Any, metric: Metric, eps: float) -> Self:
+        from fastml._distributed.blocks import travelling
+        from fastml.cluster.dask_dbscan import cluster_blocks
+
+        blocks = self._read_blocks(X, sample_weight)
+        labels, is_core = cluster_blocks(travelling(self, "_fit"), blocks, metric, eps)
+        self.core_sample_indices_, self.components_ = is_core.nonzero()[0], blocks.array[is_core]
         self.labels_, self._fit = labels, _Fit()
         return self
 
@@ -151,6 +163,11 @@ class DBSCAN(ClusterMixin, Estimator):
         That is the rule for border points, so the fitted rows get `labels_`. With "precomputed", X
         holds the distances to every fitted row.
         """
+        for name in self._fitted:  # a fit on Dask has left them there
+            if is_dask(vars(self).get(name)):
+                setattr(self, name, getattr(self, name).compute())
+        if is_dask(X):
+            return self._map("predict", X)  # type: ignore[no-any-return]
         X, (metric, eps, _, n_threads) = self._read(X, reset=False), self._checked()
         if metric.name == "precomputed":
             require_distances(X, len(self.labels_))

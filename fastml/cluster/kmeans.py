@@ -1,8 +1,9 @@
 """The K-means estimator."""
 
+import operator
 import warnings
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +15,38 @@ from fastml._neighbors.points import is_dense, survey
 from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice, check_flag, check_float, check_int
 from fastml._runtime.estimator import Estimator
-from fastml._runtime.inputs import as_random, as_rows, as_weights, float_type, parameters
+from fastml._runtime.inputs import as_random, as_rows, as_weights, float_type, is_dask, parameters
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import count_jobs
 from fastml.cluster.lloyd import Problem, Solution, inertia_of, run_lloyd
 from fastml.cluster.seeding import random_seeds, require_enough, spread_seeds
 
+if TYPE_CHECKING:
+    from fastml._distributed.blocks import Block, Blocks
+
 RANDOM_STARTS = 10
+CANDIDATE_STARTS = 3  # on the few rows that k-means|| has drawn
 
 
 def _is_relabelling(a: NDArray[np.int32], b: NDArray[np.int32], k: int) -> bool:
     renamed = np.zeros(k, np.int32)
     renamed[a] = b
     return np.array_equal(renamed[a], b)
+
+
+def _score(block: "Block", model: "KMeans") -> float:
+    has_weight = block.weights is None or block.weights.any()
+    return model.score(block.rows, sample_weight=block.weights) if has_weight else 0
+
+
+def _warn_of_unused(n_used: int, k: int) -> None:
+    if n_used < k:
+        warnings.warn(
+            f"Number of distinct clusters ({n_used}) found smaller than n_clusters ({k}). "
+            "X may have too few distinct points.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -110,7 +130,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @keeping_threads()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres of an array or sparse matrix of shape (n_samples, n_features)."""
+        """Find the centres of an array, a sparse matrix or a Dask array, of rows."""
         with parameters("KMeans"):
             k, n_starts = check_int("n_clusters", self.n_clusters, 1), self._count_starts()
             max_iter, tol = check_int("max_iter", self.max_iter, 1), check_float("tol", self.tol, 0)
@@ -118,6 +138,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             check_flag("copy_x", self.copy_x)
             verbose, n_threads = bool(self.verbose), count_jobs(self.n_jobs)
             random = as_random(self.random_state, is_shared=callable(self.init))
+        if is_dask(X):
+            return self._fit_blocks(self._read_blocks(X, sample_weight), n_starts, random)
         X = self._read(X, reset=True)
         require_enough(X.shape[0], k)
         weights, given = as_weights(sample_weight, X.shape[0]), None
@@ -142,15 +164,46 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         for found in map(solve, range(1, n_starts)):
             if found.inertia < best.inertia and not _is_relabelling(found.labels, best.labels, k):
                 best = found
-        if (n_used := np.count_nonzero(np.bincount(best.labels))) < k:
-            warnings.warn(
-                f"Number of distinct clusters ({n_used}) found smaller than n_clusters ({k}). "
-                "X may have too few distinct points.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        _warn_of_unused(int(np.count_nonzero(np.bincount(best.labels))), k)
         self.cluster_centers_, self.labels_, self.n_iter_ = best.centres, best.labels, best.n_iter
         self.inertia_ = best.inertia / points.scale / points.scale
+        return self
+
+    def _fit_blocks(self, blocks: "Blocks", n_starts: int, random: np.random.RandomState) -> Self:
+        from fastml.cluster.dask_kmeans import RemoteProblem
+
+        X, k, given = blocks.array, int(self.n_clusters), None
+        require_enough(X.shape[0], k)
+        if not isinstance(self.init, str):
+            given = np.array(list(self._given_starts(X, k, n_starts, random)))
+        problem = RemoteProblem(
+            blocks, None if given is None else given.reshape(-1, X.shape[1]), self.n_jobs
+        )
+        frame = problem.units.points(np.zeros((1, X.shape[1])))
+        tolerance = self.tol * problem.summary.variances.mean()
+
+        def solve(number: int) -> tuple[float, int, NDArray[Any], int]:
+            if given is not None:
+                start = frame.inward(given[number])
+            elif self.init == "random":
+                start = problem.random_start(k, random)
+            else:
+                rows, weights = problem.candidates(k, random)
+                start = np.resize(rows[weights > 0], (k, X.shape[1]))
+                if np.count_nonzero(weights) > k:
+                    few = KMeans(k, n_init=CANDIDATE_STARTS, random_state=random.randint(2**32))
+                    start = few.fit(rows, sample_weight=weights).cluster_centers_
+            centres, n_iter = problem.solve(
+                start, int(self.max_iter), tolerance, bool(self.verbose)
+            )
+            centres = frame.outward(centres).astype(float_type(X))
+            return *problem.inertia(frame.inward(centres)), centres, n_iter
+
+        inertia, n_used, self.cluster_centers_, self.n_iter_ = min(
+            map(solve, range(n_starts)), key=lambda found: found[0]
+        )
+        _warn_of_unused(n_used, k)
+        self.inertia_, self.labels_ = inertia / frame.scale / frame.scale, self.predict(X)
         return self
 
     def _given_starts(
@@ -185,16 +238,26 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's nearest centre. Of equally near ones, it is the first."""
+        if is_dask(X):
+            return self._map("predict", X, "labels_")  # type: ignore[no-any-return]
         return nearest_centres(*self._with_centres(X), count_jobs(self.n_jobs))[0]
 
     def transform(self, X: Any) -> NDArray[Any]:
         """Return the distance from each row to each centre."""
+        if is_dask(X):
+            return self._map("transform", X, "labels_")  # type: ignore[no-any-return]
         X, centres = self._with_centres(X)
         dtype = np.promote_types(float_type(X), float_type(np.asarray(self.cluster_centers_)))
         return distances_to(X, centres, dtype, count_jobs(self.n_jobs))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of squared distances to the nearest centre."""
+        if is_dask(X):
+            from fastml._distributed.blocks import Blocks, travelling
+
+            self._require_fitted()
+            model = travelling(self, "labels_")
+            return float(Blocks(X, sample_weight, False).reduce(_score, operator.add, model))
         (X, centres), n_threads = self._with_centres(X), count_jobs(self.n_jobs)
         weights = as_weights(sample_weight, X.shape[0])
         labels, points = nearest_centres(X, centres, n_threads)

@@ -1,5 +1,6 @@
 """Lloyd's iterations from one start, by scikit-learn's rules."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._neighbors._points import Points
-from fastml._neighbors.centres import Assignment
+from fastml._neighbors.centres import Assignment, nearest_in
 from fastml._neighbors.points import own_squares
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.progress import Progress
@@ -92,11 +93,34 @@ class Means:
         if not squares.any():
             return
         furthest = squares.argpartition(-len(empty))[: -len(empty) - 1 : -1]
-        for cluster, point, row in zip(empty, furthest, points.take(furthest), strict=True):
-            weight = 1 if own_weights is None else own_weights[point]
-            sums[cluster], weights[cluster] = weight * row, weight
-            sums[self._labels[point]] -= weight * row
-            weights[self._labels[point]] -= weight
+        moved = np.ones(len(empty)) if own_weights is None else own_weights[furthest]
+        fill_empty(sums, weights, points.take(furthest), moved, self._labels[furthest])
+
+
+def fill_empty(
+    sums: Doubles, weights: Doubles, rows: Doubles, row_weights: Doubles, labels: NDArray[np.int32]
+) -> None:
+    """Move one of the rows from its cluster to each empty one."""
+    moves = zip(np.flatnonzero(weights == 0), rows, row_weights, labels, strict=True)
+    for cluster, row, weight, label in moves:
+        sums[cluster], weights[cluster] = weight * row, weight
+        sums[label] -= weight * row
+        weights[label] -= weight
+
+
+def iterate(
+    step: Callable[[], float], max_iter: int, tolerance: float, inertia: Callable[[], float] | None
+) -> int:
+    """Step until the centres shift no more than the tolerance, and return the number of steps."""
+    with Progress("K-means", None, "iterations") as progress:
+        for iteration in range(max_iter):
+            if inertia:
+                print(f"Iteration {iteration}, inertia {inertia()}.")
+            shift = step()
+            progress.advance(1, f"shift {shift:.3g}")
+            if shift <= tolerance:
+                break
+    return iteration + 1
 
 
 def run_lloyd(problem: Problem, start: Doubles) -> Solution:
@@ -105,20 +129,23 @@ def run_lloyd(problem: Problem, start: Doubles) -> Solution:
     assignment = Assignment(points, centres, problem.n_threads, problem.extent)
     labels, means = assignment.labels, Means(problem, assignment.labels, len(centres))
 
-    def inertia() -> float:
-        return inertia_of(points, problem.weights, centres, labels, problem.n_threads)
+    def step() -> float:
+        moved = assignment.update(centres)
+        return means.update(centres, moved) * bool(len(moved))
 
-    with Progress("K-means", None, "iterations") as progress:
-        for iteration in range(problem.max_iter):
-            moved = assignment.update(centres)
-            if problem.verbose:
-                print(f"Iteration {iteration}, inertia {inertia() / points.scale / points.scale}.")
-            shift = means.update(centres, moved)
-            progress.advance(1, f"{len(moved)} points moved")
-            if not len(moved) or shift <= problem.tolerance:
-                break
+    def shown() -> float:
+        found = nearest_in(points, centres, problem.n_threads)
+        total = inertia_of(points, problem.weights, centres, found, problem.n_threads)
+        return total / points.scale / points.scale
+
+    n_iter = iterate(step, problem.max_iter, problem.tolerance, shown if problem.verbose else None)
     # The labels are those of the centres as the user gets them, rounding and all.
     result = points.outward(centres).astype(problem.dtype)
     centres = points.inward(result)
     assignment.update(centres)
-    return Solution(result, labels, inertia(), iteration + 1)
+    return Solution(
+        result,
+        labels,
+        inertia_of(points, problem.weights, centres, labels, problem.n_threads),
+        n_iter,
+    )

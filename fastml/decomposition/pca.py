@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles
+from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice, check_flag, check_int
-from fastml._runtime.inputs import float_type, parameters
+from fastml._runtime.inputs import float_type, is_dask, parameters
 from fastml._runtime.threads import count_jobs, spans
 from fastml.decomposition.base import Projection, solving
 from fastml.decomposition.counts import count_for_share, likeliest_count
@@ -24,6 +24,11 @@ MAX_KEPT_WIDTH = 1024  # columns, up to which `fit` keeps the matrix that `parti
 SCORED_VALUES = 1 << 22
 EPSILON = 2.0**-52
 ROUNDING = 100 * EPSILON  # of the largest deviation: less is no variance at all
+
+
+def _block_moments(block: Any, n_jobs: int) -> Moments:
+    with solving(n_threads := count_jobs(n_jobs)):
+        return Moments.of(block.rows, n_threads)
 
 
 class PCA(Projection):
@@ -125,7 +130,9 @@ class PCA(Projection):
         return min(n, width) if asked is None else int(asked)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components of an array or sparse matrix of shape (n_samples, n_features)."""
+        """Find the components of an array, a sparse matrix or a Dask array, of rows."""
+        if is_dask(X):
+            return self._add_rows(X, True, False)
         (tol, n_threads), X = self._checked(), self._read(X, reset=True)
         wanted = self._wanted(*X.shape)
         with solving(n_threads):
@@ -155,11 +162,28 @@ class PCA(Projection):
 
         Until there are as many rows as components, it has fewer components.
         """
-        (tol, n_threads), is_first = self._checked(), not self.__sklearn_is_fitted__()
-        X = self._read(X, reset=is_first)
-        dtype = float_type(X) if is_first else self._dtype(X)
+        return self._add_rows(X, not self.__sklearn_is_fitted__(), True)
+
+    def _moments_of(
+        self, X: Any, is_first: bool, is_partial: bool, n_threads: int
+    ) -> tuple[Matrix, Moments]:
+        if not is_dask(X):
+            X = self._read(X, reset=is_first)
+            return X, Moments.of(X, n_threads)
+        from fastml._distributed.blocks import Blocks
+
+        blocks = self._read_blocks(X, repeats=False) if is_first else Blocks(X, repeats=False)
+        if not is_first:
+            self._read(blocks.example, reset=False)
+        if not is_partial:
+            self._wanted(*blocks.array.shape)
+        return blocks.array, blocks.reduce(_block_moments, Moments.merged, self.n_jobs or 1)
+
+    def _add_rows(self, X: Any, is_first: bool, is_partial: bool) -> Self:
+        tol, n_threads = self._checked()
         with solving(n_threads):
-            moments = Moments.of(X, n_threads)
+            X, moments = self._moments_of(X, is_first, is_partial, n_threads)
+            dtype = float_type(X) if is_first else self._dtype(X)
             moments = moments if is_first else self._moments_so_far().merged(moments)
             n, width = moments.n, X.shape[1]
             wanted = self._wanted(max(n, width), width)
@@ -197,6 +221,8 @@ class PCA(Projection):
 
     def transform(self, X: Any) -> NDArray[Any]:
         """Return the rows' coordinates along the components."""
+        if is_dask(X):
+            return self._map("transform", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         X = self._read(X, reset=False)
         mean = np.ascontiguousarray(self.mean_, np.float64)
         if not self.whiten:
@@ -205,6 +231,8 @@ class PCA(Projection):
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
         """Return the rows that these coordinates stand for."""
+        if is_dask(X):
+            return self._map("inverse_transform", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         self._require_fitted()
         rows = self._restore_rows(X, self._deviations() if self.whiten else 1)
         rows += self.mean_
@@ -240,6 +268,8 @@ class PCA(Projection):
 
     def score_samples(self, X: Any) -> NDArray[Any]:
         """Return each row's log-likelihood under the fitted Gaussian."""
+        if is_dask(X):
+            return self._map("score_samples", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         X, (axes, variances, noise) = self._read(X, reset=False), self._invertible_model()
         (width, k), mean = axes.shape, np.ascontiguousarray(self.mean_, np.float64)
         along = projected(X, mean, axes, np.float64, count_jobs(self.n_jobs))

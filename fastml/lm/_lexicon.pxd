@@ -25,7 +25,7 @@ cdef class Encoder:
     cdef Word waiting[WAITING]
     cdef int64_t head
     cdef int64_t n_odd_bytes
-    cdef readonly bint may_be_unsegmented  # of the last text: much of it is long, unknown words
+    cdef readonly bint may_be_unsegmented  # of the last text: it is nearly all long, unknown words
 
     cdef void start(self, bint bos, bint eos) noexcept
     cdef int begin(self) except -1 nogil

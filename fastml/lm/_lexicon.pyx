@@ -79,7 +79,7 @@ cdef class Encoder:
                 self.begin()
             text += width
         self.look_up(n_waiting)
-        self.may_be_unsegmented, self.n_odd_bytes = 3 * self.n_odd_bytes > size, 0
+        self.may_be_unsegmented, self.n_odd_bytes = 5 * self.n_odd_bytes > 4 * size, 0
         if has_lines:
             self.cells.resize(self.head)
         else:

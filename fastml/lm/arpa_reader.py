@@ -33,6 +33,7 @@ from fastml.text._table import WordTable
 from fastml.text.files import LINES, Encoding, read_pieces
 
 DATA = re.compile(rb"^[ \t]*\\data\\[ \t]*\r?$", re.MULTILINE)
+TOKENIZER = re.compile(rb"# fastml tokenizer: (words|chars)\b")
 SIZE = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")
 HEADING = re.compile(rb"[\r\n][ \t]*\\")
 MISSING_SCORES = (-100, -99, -100)  # of the markers. The first is KenLM's
@@ -112,6 +113,8 @@ class Reader:
             )
 
     def _sizes(self) -> list[int]:
+        named = self._has_text() and TOKENIZER.match(self._text)
+        self._tokenizer = named[1].decode() if named else None
         while self._has_text() and not (found := DATA.search(self._text)):
             if self._text.startswith(b"mmap lm "):
                 raise ValueError(f"{self._name} is in KenLM's binary format; give the ARPA file")
@@ -209,7 +212,7 @@ class Reader:
         words, rows = list(places), np.fromiter(places.values(), np.intp, len(places))
         order = np.argsort(-scores[rows, 0], kind="stable")[spread(len(rows))]
         words = [words[i] for i in order.tolist()]
-        self.lexicon = Lexicon([*MARKERS, *words])
+        self.lexicon = Lexicon([*MARKERS, *words], self._tokenizer)
         self._table = self.lexicon.table if tuple(spelt) == MARKERS else WordTable([*spelt, *words])
         self._set_level(
             0,

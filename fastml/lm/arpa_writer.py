@@ -31,6 +31,7 @@ class Source(NamedTuple):
     trie: Trie
     form: str
     base: float
+    tokenizer: str | None
 
 
 def _spellings(keys: list[Key]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
@@ -124,6 +125,8 @@ def write_arpa(path: PathLike, source: Source, n_threads: int) -> None:
     header = "".join(f"ngram {k + 1}={n}\n" for k, n in enumerate(listed))
     order = None
     with exporting(path) as file, Progress("writing", sum(sizes), "n-grams") as progress:
+        if source.tokenizer:
+            file.write(f"# fastml tokenizer: {source.tokenizer}\n".encode())
         file.write(f"\\data\\\n{header}".encode())
         for k, size in enumerate(sizes):
             order = _Order(source, k, order)

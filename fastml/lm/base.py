@@ -181,6 +181,8 @@ class LanguageModel(Fitted):
 
     def prob(self, word: Key, context: Sentence = ()) -> float:
         """Return the probability, not its log, of a word after others. "<s>" may be the first."""
+        if isinstance(word, str) and len(own := str(self._words.words_of(word)).split()) == 1:
+            (word,) = own  # as the tokenizer spells it
         stream = np.append(
             self._words.encode(context, False, False), np.int32(self._lexicon.ids.get(word, UNK))
         )

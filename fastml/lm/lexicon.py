@@ -1,6 +1,7 @@
 """A language model's words, and text as streams of their ids."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
@@ -24,9 +25,13 @@ Sentence = str | bytes | Iterable[Key]
 
 MARKERS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = range(3)
+MARKER = re.compile(f"({'|'.join(MARKERS)})")
 HEAD = -1
 STREAM_CELLS = 1 << 16
 PIECE_BYTES = 1 << 19
+ADVICE = (
+    "Give lists of words, or a Corpus with the model's segmenter (-tokenizer on the command line)"
+)
 GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio
 
 
@@ -37,6 +42,10 @@ def spread(n: int) -> NDArray[np.intp]:
     them rely on.
     """
     return np.argsort(np.arange(n, dtype=np.uint32) * np.uint32(GOLDEN))
+
+
+def _names_a_file(item: object) -> bool:
+    return isinstance(item, str) and ("." in item or os.sep in item) and os.path.isfile(item)
 
 
 def _lines(path: str, encoding: Encoding) -> Iterator[tuple[bytes, int]]:
@@ -89,8 +98,11 @@ class Lexicon:
     def words_of(self, sentence: Sentence) -> Sentence:
         """Return a sentence as whitespace or a list separates its words."""
         if self.tokenizer and isinstance(sentence, str | bytes):
-            text = sentence.encode() if isinstance(sentence, str) else sentence.decode().encode()
-            return bytes(self._splitter.spaced(text + b" ")).decode()
+            parts = MARKER.split(sentence if isinstance(sentence, str) else sentence.decode())
+            parts[::2] = (
+                bytes(self._splitter.spaced(f"{own} ".encode())).decode() for own in parts[::2]
+            )
+            return " ".join(parts)
         return sentence
 
     def _require_segmented(self, name: str, text: Sentence) -> None:
@@ -98,7 +110,7 @@ class Lexicon:
             words = (text if isinstance(text, str) else text.decode()).split()
             # A known word counts as short, whatever it looks like.
             sample = (("." * len(word) if word in self.ids else word, 1) for word in words[:5000])
-            require_segmented(name, sample, False)
+            require_segmented(name, sample, False, ADVICE)
 
     def encode(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Stream:
         """Return the stream of one sentence."""
@@ -162,6 +174,11 @@ class Lexicon:
             error.strerror = f"{error.strerror} (a string is a path; put a sentence in a list)"
             raise
         if paths is None:
+            if isinstance(source, list | tuple) and source and all(map(_names_a_file, source)):
+                raise ValueError(
+                    f"{source[0]!r} is a file, and a list of strings is sentences; give a glob, "
+                    "or a list of Path objects"
+                )
             yield from (stream.view for stream in self._of_sentences(source, bos, eos))
         for path in paths or ():
             for piece, n_before in _lines(path, encoding):

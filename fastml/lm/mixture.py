@@ -79,13 +79,20 @@ class MixtureLM(LanguageModel):
 
     def _check(self) -> None:
         super()._check()
-        self.models = [self.models] if isinstance(self.models, LanguageModel) else list(self.models)
+        self.models = (
+            (self.models,) if isinstance(self.models, LanguageModel) else tuple(self.models)
+        )
         if not (self.models and all(isinstance(model, LanguageModel) for model in self.models)):
             raise TypeError(f"models must be a list of language models, not {self.models!r:.80}")
-        if len({model._words.tokenizer for model in self.models} - {None}) > 1:
+        lexicons = [model._words for model in self.models]
+        if any(own.tokenizer == "chars" for own in lexicons) and any(
+            len(str(key)) > 1 for own in lexicons for key in own.keys[3:]
+        ):
             raise ValueError("one model is of words and another of characters")
         if self.weights is not None:
-            self.weights = [check_float("a weight", weight, 0) for weight in self.weights]
+            self.weights = tuple(
+                check_float("a weight", weight, 0, 1e100) for weight in self.weights
+            )
             if len(self.weights) != len(self.models) or not sum(self.weights):
                 raise ValueError(f"there must be {len(self.models)} weights, and not all 0")
 

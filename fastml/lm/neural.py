@@ -164,6 +164,7 @@ class NeuralLM(LanguageModel):
             )
             if not len(held_out):
                 raise ValueError("the validation text is empty: it has no words")
+            require_plain_sentences(held_out, self._lexicon.keys, "the validation text")
         self._start(random)
         self._train(stream, held_out, random)
 

@@ -97,7 +97,8 @@ class NgramModel(LanguageModel):
         if self.prune is not None:
             if isinstance(self.prune, str) or not isinstance(self.prune, Iterable):
                 raise TypeError(f"prune must be a list such as [0, 0, 1], not {self.prune!r}")
-            self.prune = own = [check_int("a number of prune", n, 0, 2**62) for n in self.prune]
+            own = [check_int("a number of prune", n, 0, 2**62) for n in self.prune]
+            self.prune = tuple(own)
             if not own or own[0] or own != sorted(own) or len(own) > self.order:
                 raise ValueError(
                     f"prune must start at 0, never fall, and have at most {self.order} numbers, "
@@ -153,7 +154,14 @@ class NgramModel(LanguageModel):
 
     def save_arpa(self, path: PathLike) -> None:
         """Write an ARPA file, compressed as its name says."""
-        source = Source(self._words.keys, self._levels, self._trie, self._form, self._base)
+        source = Source(
+            self._words.keys,
+            self._levels,
+            self._trie,
+            self._form,
+            self._base,
+            self._lexicon.tokenizer,
+        )
         with keeping_threads():
             write_arpa(path, source, self._n_threads)
 

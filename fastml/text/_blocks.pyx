@@ -127,7 +127,7 @@ cdef object as_tokens(object sentence, int64_t number):
     if isinstance(sentence, (str, bytes, bytearray)):
         raise TypeError(
             f"sentence {number} is a plain string, {sentence[:40]!r}, not a list of words. Split "
-            "each one first, as in [line.split() for line in lines], or pass corpus_file=path"
+            "each one first, as in [line.split() for line in lines], or give a file's path"
         )
     if isinstance(sentence, np.ndarray) and sentence.ndim:
         return sentence.tolist()

@@ -10,6 +10,11 @@ LETTER = re.compile(f"[{UNSPACED}]")
 CLAUSE_END = re.compile(f"[{UNSPACED}][,\u3001\u3002\uff01\uff0c\uff1b\uff1f]")
 # Few words are this long. A Han character says as much as three letters of the other scripts.
 LONG_WORD, HAN_WEIGHT = 18, 3
+ADVICE = (
+    "Read it with Corpus(path, tokenizer=jieba.lcut) or another segmenter, or tokenizer='chars' "
+    "(-tokenizer on the command line). If these are your words, use "
+    "Corpus(..., check_segmented=False) or -check-segmented 0"
+)
 
 
 def _is_clause(word: str, count: int) -> bool:
@@ -19,7 +24,9 @@ def _is_clause(word: str, count: int) -> bool:
     return is_long or (weight >= LONG_WORD // 2 and bool(CLAUSE_END.search(word)))
 
 
-def require_segmented(name: str, sample: Iterable[tuple[str | int, int]], is_prose: bool) -> None:
+def require_segmented(
+    name: str, sample: Iterable[tuple[str | int, int]], is_prose: bool, advice: str = ADVICE
+) -> None:
     """Raise if most of the text in a sample of `(word, count)` lies in whole clauses.
 
     In prose, a long word is a clause even if it recurs.
@@ -32,8 +39,5 @@ def require_segmented(name: str, sample: Iterable[tuple[str | int, int]], is_pro
     ]
     if 2 * sum(len(w) * count for w, count in clauses) > sum(len(w) * count for w, count in words):
         raise ValueError(
-            f"{name} has not been split into words: {clauses[0][0][:30]!r} would be one. Read it "
-            "with Corpus(path, tokenizer=jieba.lcut) or another segmenter, or tokenizer='chars' "
-            "(-tokenizer on the command line). If these are your words, use "
-            "Corpus(..., check_segmented=False) or -check-segmented 0"
+            f"{name} has not been split into words: {clauses[0][0][:30]!r} would be one. {advice}"
         )

@@ -14,10 +14,11 @@ from fastml._runtime.model_file import checksum_of, digest_of, read_model, write
 from fastml._runtime.pauses import Pauses
 from fastml._runtime.persistence import loading
 from fastml._runtime.threads import count_threads
-from fastml.word2vec.training import Position, Totals, Training
+from fastml.word2vec.training import Position, Totals
 
 if TYPE_CHECKING:
     from fastml.word2vec.model import Word2Vec
+    from fastml.word2vec.sources import AnyTraining
 
 logger = logging.getLogger("fastml")
 
@@ -30,7 +31,7 @@ def _vectors_digest(arrays: Mapping[str, NDArray[Any]]) -> str:
     return digest_of([checksum_of(arrays[name]) for name in names])
 
 
-def _schedule_digest(epochs_before: int, training: Training) -> str:
+def _schedule_digest(epochs_before: int, training: "AnyTraining") -> str:
     return digest_of([epochs_before, checksum_of(training.starts)])
 
 
@@ -55,12 +56,18 @@ class Checkpoint:
         with loading(self._path):
             return None if self._saved is None else int(self._saved["run"]["seed"])
 
-    def identify(self, model: "Word2Vec", training: Training) -> None:
+    def saved_shards(self) -> int | None:
+        """Return the number of shards that the saved run had on Dask, if it was there."""
+        with loading(self._path):
+            saved = self._saved and self._saved["run"].get("the number of shards")
+            return int(saved) if saved else None
+
+    def identify(self, model: "Word2Vec", training: "AnyTraining") -> None:
         """Describe the run that is about to start, and refuse a checkpoint of any other."""
         settings, arrays = asdict(training.settings), model._state().arrays
         n_threads = count_threads(settings.pop("workers"))
         self._run = settings | {
-            "corpus": digest_of(training.text.checksums(n_threads)),
+            "corpus": digest_of(training.checksums(n_threads)),
             "vocabulary": digest_of(
                 [checksum_of(arrays[name]) for name in ("key_text", "key_ends")]
             ),
@@ -68,6 +75,8 @@ class Checkpoint:
             "starting vectors": _vectors_digest(arrays),
             "schedule": _schedule_digest(len(model.loss_history), training),
         }
+        if training.n_shards:
+            self._run = {"the number of shards": training.n_shards} | self._run
         remove_abandoned(self._path)
         if self._saved is None:
             return
@@ -82,7 +91,7 @@ class Checkpoint:
                     f"{detail}. Repeat that run's call to resume it, or name another file"
                 )
 
-    def _allow_for_progress(self, model: "Word2Vec", training: Training) -> None:
+    def _allow_for_progress(self, model: "Word2Vec", training: "AnyTraining") -> None:
         """Describe the run from its start, if the model was stopped in it or loaded from it."""
         assert self._saved is not None
         theirs, epoch = self._saved["run"], self._saved["position"][0]

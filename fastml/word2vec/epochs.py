@@ -5,19 +5,40 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from fastml._runtime.threads import count_threads
+from fastml.text.corpus import Corpus
+from fastml.text.encoded import EncodedCorpus
 from fastml.word2vec.callbacks import CallbackAny2Vec
 from fastml.word2vec.checkpoint import Checkpoint
+from fastml.word2vec.sampling import Sampling
 from fastml.word2vec.settings import Settings
 from fastml.word2vec.training import Position, Training
 
 if TYPE_CHECKING:
     from fastml.word2vec.model import Word2Vec
+    from fastml.word2vec.sources import AnyCorpus, AnyTraining
 
 logger = logging.getLogger("fastml")
 
 
+def start_training(model: "Word2Vec", corpus: "AnyCorpus", settings: Settings) -> "AnyTraining":
+    """Make what one `train` call needs, here or on the workers that have the corpus."""
+    keys, counts = model.wv.index_to_key, model.wv._counts()
+    model._outputs.grow(counts, settings)
+    tree = model._outputs.tree
+    if not isinstance(corpus, Corpus):
+        from fastml.word2vec.dask_training import RemoteTraining
+
+        return RemoteTraining(corpus, keys, counts, tree, settings)
+    text = EncodedCorpus(corpus, keys, model.wv.key_to_index, count_threads(settings.workers))
+    # Scripts that train a sentence at a time should not pay for the tables each time.
+    if not (model._sampling and model._sampling.suits(counts, tree, settings)):
+        model._sampling = Sampling(counts, tree, settings)
+    return Training(text, model._sampling, settings)
+
+
 def _finish_epoch(
-    model: "Word2Vec", training: Training, position: Position, checkpoint: Checkpoint | None
+    model: "Word2Vec", training: "AnyTraining", position: Position, checkpoint: Checkpoint | None
 ) -> Position:
     """Train the rest of an epoch, and return the start of the next."""
     settings = Settings.of(model)  # a callback may have changed the rates
@@ -39,7 +60,7 @@ def _finish_epoch(
 
 def run_epochs(
     model: "Word2Vec",
-    training: Training,
+    training: "AnyTraining",
     callbacks: Sequence[CallbackAny2Vec],
     checkpoint: Checkpoint | None,
 ) -> int:

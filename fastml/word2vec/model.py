@@ -20,19 +20,20 @@ from fastml._runtime.persistence import Persistent
 from fastml._runtime.threads import count_threads
 from fastml.text._table import pack_keys, unpack_keys
 from fastml.text.corpus import Corpus, Key, Sentences
-from fastml.text.encoded import EncodedCorpus
 from fastml.text.vocabulary import Vocabulary, count_words
 from fastml.word2vec.absent import MODEL, RENAMED_PARAMETERS, no_attribute
 from fastml.word2vec.callbacks import CallbackAny2Vec
 from fastml.word2vec.checkpoint import DEFAULT_INTERVAL, Checkpoint
-from fastml.word2vec.epochs import run_epochs
+from fastml.word2vec.epochs import run_epochs, start_training
 from fastml.word2vec.keyedvectors import KeyedVectors
 from fastml.word2vec.sampling import Sampling
 from fastml.word2vec.selection import TrimRule, select_words
 from fastml.word2vec.settings import MAX_COUNT, Settings, default_alpha
-from fastml.word2vec.sources import CorpusReader, pick_source
-from fastml.word2vec.training import Training
+from fastml.word2vec.sources import CorpusReader, Source, pick_source
 from fastml.word2vec.weights import OutputLayer, grow_inputs, require_room
+
+if TYPE_CHECKING:
+    from fastml.word2vec.sources import AnyCorpus
 
 logger = logging.getLogger("fastml")
 
@@ -101,6 +102,8 @@ class Word2Vec(Persistent):
         Save here on a timer, on Ctrl-C and SIGTERM, and at the end. The same call then resumes.
     checkpoint_interval : float
         Seconds between saves.
+    client : distributed.Client, optional
+        Count and train on its workers, which must see `corpus_file`. It is not saved.
     hashfxn, batch_words, compute_loss
         Accepted for gensim scripts. They do not bear on what is learnt, and the loss is always
         computed.
@@ -170,6 +173,7 @@ class Word2Vec(Persistent):
         init_vectors: KeyedVectors | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_interval: float = DEFAULT_INTERVAL,
+        client: Any = None,
         **unknown: Any,
     ) -> None:
         refuse_unknown("Word2Vec", unknown, RENAMED_PARAMETERS)
@@ -204,7 +208,7 @@ class Word2Vec(Persistent):
             )
         if init_vectors is not None:
             self.wv._copy_from(init_vectors)  # checks their size before any text is read
-        self._init_vectors = init_vectors
+        self._init_vectors, self.client = init_vectors, client
         self._checkpoint, self._checkpoint_interval = checkpoint, checkpoint_interval
         self._unfinished: dict[str, Any] | None = None  # a checkpointed run that was stopped
         if sentences is not None or corpus_file is not None:
@@ -214,6 +218,13 @@ class Word2Vec(Persistent):
             self._sampling = None
         elif trim_rule is not None or list(callbacks):
             logger.warning("with no corpus, give trim_rule to build_vocab and callbacks to train")
+
+    def _read(
+        self, source: Source, settings: Settings, reuse: bool = False, n_shards: int | None = None
+    ) -> "AnyCorpus":
+        if self.client is None:
+            return self._reader.read(source, count_threads(settings.workers), reuse)
+        return self._reader.read_remote(self.client, source, settings.workers, n_shards)
 
     def build_vocab(
         self,
@@ -234,11 +245,15 @@ class Word2Vec(Persistent):
         """
         settings = Settings.of(self, min_count=min_count, sample=sample)
         n_threads = count_threads(settings.workers)
-        corpus = self._reader.read(pick_source(corpus_iterable, corpus_file), n_threads)
+        corpus = self._read(pick_source(corpus_iterable, corpus_file), settings)
         if not (corpus.n_words or update):
             raise ValueError("the corpus is empty: it has no words")
-        needs_all = update or keep_raw_vocab or trim_rule is not None
-        counted = count_words(corpus, 1 if needs_all else settings.min_count, n_threads)
+        least = 1 if update or keep_raw_vocab or trim_rule is not None else settings.min_count
+        counted = (
+            count_words(corpus, least, n_threads)
+            if isinstance(corpus, Corpus)
+            else corpus.count(least)
+        )
         self._adopt(counted, corpus, settings, update, keep_raw_vocab, trim_rule)
         self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_words
 
@@ -259,7 +274,7 @@ class Word2Vec(Persistent):
     def _adopt(
         self,
         counted: Vocabulary,
-        corpus: Corpus | None,
+        corpus: "AnyCorpus | None",
         settings: Settings,
         update: bool,
         keep_raw_vocab: bool,
@@ -338,17 +353,11 @@ class Word2Vec(Persistent):
             raise RuntimeError("the model has no vocabulary; call build_vocab before train")
         self.wv._check_aligned()
         started = time.perf_counter()
-        n_threads, counts = count_threads(settings.workers), self.wv._counts()
-        corpus = self._reader.read(source, n_threads, reuse=True)
+        corpus = self._read(source, settings, True, saver.saved_shards() if saver else None)
         if not corpus.n_words:
             logger.warning("the corpus is empty, so nothing was trained")
             return 0, 0
-        self._outputs.grow(counts, settings)
-        text = EncodedCorpus(corpus, self.wv.index_to_key, self.wv.key_to_index, n_threads)
-        # Scripts that train a sentence at a time should not pay for the tables each time.
-        if not (self._sampling and self._sampling.suits(counts, self._outputs.tree, settings)):
-            self._sampling = Sampling(counts, self._outputs.tree, settings)
-        training = Training(text, self._sampling, settings)
+        training = start_training(self, corpus, settings)
         self.epochs, self.alpha, self.min_alpha = (
             settings.epochs,
             settings.alpha,

@@ -4,9 +4,18 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from fastml._runtime.files import PathLike
 from fastml.text.corpus import Corpus, Sentences, as_corpus, files_of
+
+if TYPE_CHECKING:
+    from fastml.word2vec.dask_corpus import RemoteCorpus
+    from fastml.word2vec.dask_training import RemoteTraining
+    from fastml.word2vec.training import Training
+
+    AnyCorpus = Corpus | RemoteCorpus
+    AnyTraining = Training | RemoteTraining
 
 Source = PathLike | Sentences
 
@@ -50,6 +59,7 @@ class CorpusReader:
         self._fingerprints: object = None
         self._corpus: Corpus | None = None
         self._is_frozen = False
+        self._remote: RemoteCorpus | None = None
 
     @contextmanager
     def reading_once(self) -> Iterator[None]:
@@ -59,6 +69,20 @@ class CorpusReader:
             yield
         finally:
             CorpusReader.__init__(self)
+
+    def read_remote(
+        self, client: Any, source: Source, workers: int | None, n_shards: int | None = None
+    ) -> "RemoteCorpus":
+        """Have a client's workers read the source. Only `reading_once` saves a second reading."""
+        from fastml.word2vec.dask_corpus import RemoteCorpus
+
+        corpus = self._remote
+        if corpus is None or n_shards not in (None, len(corpus.shards)):
+            corpus = RemoteCorpus(client, source, workers, n_shards)
+        if not corpus.n_words:
+            raise ValueError(f"{corpus.name} is empty: it has no words")
+        self._remote = corpus if self._is_frozen else None
+        return corpus
 
     def read(self, source: Source, n_threads: int, reuse: bool = False) -> Corpus:
         """Return the source's corpus. Only a collection of sentences may be empty."""

@@ -50,15 +50,23 @@ class Position(NamedTuple):
 
 
 class Training:
-    """One `train` call."""
+    """One `train` call, on a `share` of the chunks."""
 
-    def __init__(self, text: EncodedCorpus, sampling: Sampling, settings: Settings) -> None:
+    n_shards = None
+
+    def __init__(
+        self,
+        text: EncodedCorpus,
+        sampling: Sampling,
+        settings: Settings,
+        share: slice = slice(None),
+    ) -> None:
         self.text, self._sampling, self.settings = text, sampling, settings
         self._chunk = min(max(text.length // CHUNKS_PER_EPOCH, MIN_CHUNK), MAX_CHUNK)
         # Known words to read on each side of a chunk, so that the windows at its edges are whole.
         self._margin = int(8 * (settings.window + 4) / max(sampling.survival_rate, 1e-3))
-        starts = np.arange(0, text.length, self._chunk)
-        place_in_stripe = np.arange(len(starts)) % -(-len(starts) // STRIPES)
+        starts = np.arange(0, text.length, self._chunk)[share]
+        place_in_stripe = np.arange(len(starts)) % max(1, -(-len(starts) // STRIPES))
         self.starts = starts[np.argsort(place_in_stripe, kind="stable")]
         self._stops = np.minimum(self.starts + self._chunk, text.length)
         self._tokens_before = np.append(0, np.cumsum(self._stops - self.starts))
@@ -80,6 +88,10 @@ class Training:
                 return tokens, before
             width *= 4
 
+    def checksums(self, n_threads: int) -> list[int]:
+        """Return checksums of the text."""
+        return self.text.checksums(n_threads)
+
     def skip_to(self, position: Position) -> None:
         """Count the work before a resumed position as done."""
         self.progress.skip(position.epoch * self.text.length + self._tokens_before[position.chunk])
@@ -91,13 +103,14 @@ class Training:
         position: Position,
         epochs_before: int,
         should_pause: Callable[[], bool],
+        stop: int | None = None,
     ) -> Position:
-        """Train the padded input, word and node matrices to the epoch's end, or to a pause.
+        """Train the padded input, word and node matrices to the epoch's end, a pause or `stop`.
 
         `epochs_before` counts over the model's life.
         """
         self._sampling.check_shapes(matrices)
-        settings, length, epoch = self.settings, self.text.length, position.epoch
+        settings, length, epoch = self.settings, int(self._tokens_before[-1]), position.epoch
         done = (epoch + self._tokens_before / length) / settings.epochs
         rates = self.rates[0] + (min(self.rates) - self.rates[0]) * done
         n_threads = min(count_threads(settings.workers), len(self.starts))
@@ -105,7 +118,7 @@ class Training:
         views: dict[int, ThreadView] = {}
 
         def chunks() -> Iterator[int]:
-            for i in range(first, len(self.starts)):
+            for i in range(first, stop or len(self.starts)):
                 if i > first and should_pause():
                     return
                 yield i

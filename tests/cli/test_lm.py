@@ -53,7 +53,7 @@ def test_generating(run):
     [
         ("train -train train.txt -output train.txt", "would replace"),
         ("train -train train.txt -output x -order 0", "-order"),
-        ("train -train train.txt -output x -prune 0,a", "'a' is not a valid"),
+        ("train -train train.txt -output x -prune 0,a", "prune must be an integer"),
         ("train -train train.txt -output x.arpa -model neural", "cannot hold a neural"),
         ("train -train train.txt -output x -model neural -prune 0", "not for -model neural"),
         ("score train.txt test.txt", "not an ARPA file"),

@@ -23,7 +23,7 @@ MAKERS = {
     "add-k": lambda text: NgramModel(3, "add_k", k=0.1).fit(text),
     "neural": lambda text: NeuralLM(3, 8, 12, n_epochs=2).fit(text),
     "mixture": lambda text: MixtureLM(
-        [NgramModel(2).fit([["w1", "other"]]), NgramModel(3).fit(text)], [1, 3]
+        [NgramModel(2).fit([["w", "o"]]), NgramModel(3).fit(text)], [1, 3]
     ),
 }
 
@@ -43,9 +43,7 @@ def lm(name):
     return fitted(name)
 
 
-@given(
-    st.lists(st.sampled_from(["w1", "w2", "w3", "w9", "new", "other"]), max_size=6), st.booleans()
-)
+@given(st.lists(st.sampled_from(["w1", "w2", "w3", "w9", "new", "o"]), max_size=6), st.booleans())
 def test_next_words_sum_to_one_and_are_the_scores(lm, context, bos):
     context = ["<s>"] * bos + context
     words, chances = zip(*lm.next_words(context, None), strict=True)
@@ -122,6 +120,12 @@ def test_characters(name, tmp_path):
     assert lm.score("天气很好") == pytest.approx(lm.score(list("天气很好")))
     assert lm.next_words("天天", 1)[0][0] == "气"
     assert lm.perplexity(path).n_tokens == 280
+    assert lm.score("<s>天气</s>") == lm.score("天气")
+    if isinstance(lm, NgramModel):
+        lm.save_arpa(tmp_path / "arpa")
+        assert NgramModel.load_arpa(tmp_path / "arpa").score("天气") == pytest.approx(
+            lm.score("天气")
+        )
 
 
 def test_bad_text(name, lm, tmp_path):
@@ -137,7 +141,10 @@ def test_bad_text(name, lm, tmp_path):
         lm.perplexity("w1 w2")
     with pytest.raises(ValueError, match="has not been split into words"):
         lm.score("今天的天气真是非常好")
+    assert lm.full_scores("我 爱 中国人民解放军")[2][2]
     (tmp_path / "text").write_bytes(b"w1\n\xff\n")
+    with pytest.raises(ValueError, match="a list of strings is sentences"):
+        lm.perplexity([str(tmp_path / "text")])
     with pytest.raises(ValueError, match="line 2: byte 0xFF"):
         lm.perplexity(tmp_path / "text")
 
@@ -174,6 +181,11 @@ def test_a_mixture_is_a_weighted_mean():
 def test_bad_mixtures():
     for models, weights, message in (
         ([], None, "list of"),
+        (
+            [fitted("add-k"), NgramModel().fit(Corpus.from_texts("ab", "chars"))],
+            None,
+            "of characters",
+        ),
         ([NgramModel()], None, "not fitted"),
         ([fitted("add-k")], [1, 2], "1 weights"),
     ):

@@ -147,6 +147,11 @@ def test_early_stopping_keeps_the_best_epoch():
     assert lm.perplexity(TEST) == pytest.approx(min(lm.validation_history_))
 
 
+def test_validation_text_has_no_inner_markers():
+    with pytest.raises(ValueError, match="validation text has <s> inside"):
+        NeuralLM().fit(TRAIN, ["w1 <s> w2"])
+
+
 def test_word_vectors_in_and_out(tmp_path):
     given = KeyedVectors(3)
     given.add_vectors(["w1", "w2", "absent"], [[9, 0, 0], [-9, 0, 0], [0, 1, 0]])
