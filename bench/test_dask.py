@@ -74,17 +74,19 @@ class TestEstimators:
 
         race(f"K-means, {case}, k={k}, {'seeding and ' * is_whole}10 iterations", call, judge)
 
-    @both
+    @pytest.mark.parametrize("contender", ["fastml", "dask-ml", "dask-ml, full"])
     @pytest.mark.parametrize("case", ["4M x 16", "fashion"])
     def test_pca(self, race, contender, client, case):
         X = CASES[case][0]()
         library = fastml if contender == "fastml" else pytest.importorskip("dask_ml.decomposition")
         array, truth = spread(client, X), fastml.PCA(10).fit(X.astype(float)).explained_variance_
 
+        model = library.PCA(10, svd_solver="full" if "full" in contender else "auto")
+
         def judge(model):
             return {"largest relative error": abs(model.explained_variance_ / truth - 1).max()}
 
-        race(f"PCA, {case}, k=10", lambda: library.PCA(10).fit(array), judge, 3)
+        race(f"PCA, {case}, k=10", lambda: model.fit(array), judge, 1 if "full" in contender else 3)
 
     @pytest.mark.parametrize("contender", ["fastml", "one machine"])
     def test_dbscan(self, race, contender, client):

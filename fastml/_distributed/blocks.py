@@ -82,7 +82,8 @@ class Blocks:
         names, X = getattr(X, "_meta_nonempty", None), as_array(X)
         # Stands for X where an estimator records or checks its columns.
         self.array, self.example = X, np.zeros((1, X.shape[1])) if names is None else names
-        if repeats and X.nbytes <= KEPT_SHARE * room:
+        self.is_kept = repeats and X.nbytes <= KEPT_SHARE * room
+        if self.is_kept:
             self.array = X = X.persist()
         self.starts = np.cumsum([0, *X.chunks[0]])
         self.filled = np.flatnonzero(X.chunks[0]).tolist()

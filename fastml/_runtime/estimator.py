@@ -103,12 +103,14 @@ class Estimator(BaseEstimator, Persistent):
             validate_data(self, X, reset=False, skip_check_array=True)
         return matrix
 
-    def _read_blocks(self, X: Any, sample_weight: Any = None, repeats: bool = True) -> "Blocks":
+    def _read_blocks(
+        self, X: Any, sample_weight: Any = None, repeats: bool = True, reset: bool = True
+    ) -> "Blocks":
         """Start a fit on a Dask array."""
         from fastml._distributed.blocks import Blocks
 
         blocks = Blocks(X, sample_weight, repeats)
-        self._read(blocks.example, reset=True)
+        self._read(blocks.example, reset)
         return blocks
 
     def _map(self, method: str, X: Any, *without: str) -> Any:

@@ -1,6 +1,7 @@
 """K-means on a Dask array: each block gives sums, and the client moves the centres."""
 
 import operator
+import threading
 from typing import Any, NamedTuple
 
 import dask
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastml._distributed.blocks import Block, Blocks, merged
 from fastml._neighbors._points import Points
-from fastml._neighbors.centres import nearest_in
+from fastml._neighbors.centres import Assignment, nearest_in
 from fastml._neighbors.points import (
     Summary,
     Units,
@@ -20,8 +21,8 @@ from fastml._neighbors.points import (
 )
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.threads import count_jobs
-from fastml.cluster._sums import Sums, average
-from fastml.cluster.lloyd import fill_empty, iterate
+from fastml.cluster._sums import average
+from fastml.cluster.lloyd import Means, Problem, fill_empty, iterate
 
 N_ROUNDS, OVERSAMPLING = 5, 2  # k-means|| draws 2 k candidates in each of five rounds
 
@@ -82,12 +83,37 @@ def _joined(a: tuple[int, Summary], b: tuple[int, Summary]) -> tuple[int, Summar
     return a[0] + b[0], a[1].merged(b[1], b[0] / (a[0] + b[0]))
 
 
-def _totals(block: Block, seen: Seen, centres: Doubles) -> Doubles:
-    """Return each cluster's sum, and its weight as a last column."""
-    points, labels = seen.labelled(block, centres)
-    sums = Sums(points, block.weights, labels, len(centres))
-    sums.transfer(np.arange(points.n), 0, len(centres))
-    return np.column_stack(sums.totals())
+class Tracker:
+    """A block's bounds and sums, which let an iteration skip most of its points.
+
+    It is right for any centres, so a task may run twice, and a copy on another worker starts
+    afresh.
+    """
+
+    def __init__(self, *_: object) -> None:
+        self._lock = threading.Lock()
+        self._state: tuple[Assignment, Means] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tracker, ()
+
+    def totals(self, block: Block, seen: Seen, centres: Doubles, extent: float | None) -> Doubles:
+        """Return each cluster's sum, and last its weight. Without an extent, it serves once."""
+        with self._lock:
+            if self._state is None:
+                points, n_threads = seen.units.points(block.rows), count_jobs(seen.n_jobs)
+                assignment = Assignment(points, centres, n_threads, extent)
+                problem = Problem(points, block.weights, 0, 0, 1, None, n_threads, False)
+                self._state = assignment, Means(problem, assignment.labels, len(centres))
+            moved = self._state[0].update(centres)
+            moved = np.arange(block.rows.shape[0]) if extent is None else moved
+            return np.column_stack(self._state[1].totals(moved))
+
+
+def _totals(
+    block: Block, seen: Seen, centres: Doubles, extent: float, tracker: Tracker | None = None
+) -> Doubles:
+    return (tracker or Tracker()).totals(block, seen, centres, extent if tracker else None)
 
 
 def _furthest(block: Block, seen: Seen, centres: Doubles, count: int) -> Picked:
@@ -184,10 +210,14 @@ class RemoteProblem:
         self, start: Doubles, max_iter: int, tolerance: float, verbose: bool
     ) -> tuple[Doubles, int]:
         """Return the centres, and the number of iterations. Labels that repeat give no shift."""
-        centres = start.copy()
+        centres, blocks = start.copy(), self._blocks
+        extent = max(-self.summary.lows.min(), self.summary.highs.max())
+        # A tracker holds on to its block, which must then fit in memory.
+        trackers = dask.persist(*blocks.each(Tracker)) if blocks.is_kept else None
 
         def step() -> float:
-            totals = self._blocks.reduce(_totals, operator.add, self._seen, centres.copy())
+            parts = blocks.each(_totals, self._seen, centres.copy(), extent, own=trackers)
+            totals = merged(parts, operator.add)
             sums, weights = np.ascontiguousarray(totals[:, :-1]), totals[:, -1].copy()
             if not weights.any():
                 raise ValueError("every sample weight is zero; at least one must not be")

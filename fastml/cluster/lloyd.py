@@ -74,12 +74,16 @@ class Means:
             run_tasks(lambda own: transfer(own.start, own.stop), shares, n_threads)  # noqa: B023
         return self._sums.finish(moved)
 
-    def update(self, centres: Doubles, moved: NDArray[np.int64]) -> float:
-        """Change `centres` in place, and return the sum of their squared shifts."""
+    def totals(self, moved: NDArray[np.int64]) -> tuple[Doubles, Doubles]:
+        """Return views of each cluster's sum and weight, after these points have moved."""
         if not self._transfer(moved):
             self._start()
             self._transfer(np.arange(len(self._labels)))
-        sums, weights = self._totals
+        return self._totals
+
+    def update(self, centres: Doubles, moved: NDArray[np.int64]) -> float:
+        """Change `centres` in place, and return the sum of their squared shifts."""
+        sums, weights = self.totals(moved)
         if np.count_nonzero(weights) < self._k:
             sums, weights = sums.copy(), weights.copy()
             self._fill_empty(centres, sums, weights)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles, Matrix
+from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_choice, check_flag, check_int
 from fastml._runtime.inputs import float_type, is_dask, parameters
 from fastml._runtime.threads import count_jobs, spans
@@ -24,11 +24,6 @@ MAX_KEPT_WIDTH = 1024  # columns, up to which `fit` keeps the matrix that `parti
 SCORED_VALUES = 1 << 22
 EPSILON = 2.0**-52
 ROUNDING = 100 * EPSILON  # of the largest deviation: less is no variance at all
-
-
-def _block_moments(block: Any, n_jobs: int) -> Moments:
-    with solving(n_threads := count_jobs(n_jobs)):
-        return Moments.of(block.rows, n_threads)
 
 
 class PCA(Projection):
@@ -131,12 +126,20 @@ class PCA(Projection):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of an array, a sparse matrix or a Dask array, of rows."""
-        if is_dask(X):
-            return self._add_rows(X, True, False)
-        (tol, n_threads), X = self._checked(), self._read(X, reset=True)
-        wanted = self._wanted(*X.shape)
+        tol, n_threads = self._checked()
         with solving(n_threads):
-            found = Problem(X, True, n_threads, tol).solve(wanted)
+            if is_dask(X):
+                from fastml.decomposition.dask_pca import by_scatter, moments_of
+
+                blocks = self._read_blocks(X, repeats=False)
+                X = blocks.array
+                found = by_scatter(blocks, self._wanted(*X.shape), tol, self.n_jobs)
+                if found is None:
+                    return self._take(moments_of(blocks, self.n_jobs), float_type(X))
+            else:
+                X = self._read(X, reset=True)
+                wanted = self._wanted(*X.shape)
+                found = Problem(X, True, n_threads, tol).solve(wanted)
         self._adopt(found, X.shape[0], float_type(X))
         self.mean_ = (found.shift + found.offset) / found.scale
         if found.scatter is not None and X.shape[1] <= MAX_KEPT_WIDTH:
@@ -162,34 +165,25 @@ class PCA(Projection):
 
         Until there are as many rows as components, it has fewer components.
         """
-        return self._add_rows(X, not self.__sklearn_is_fitted__(), True)
-
-    def _moments_of(
-        self, X: Any, is_first: bool, is_partial: bool, n_threads: int
-    ) -> tuple[Matrix, Moments]:
-        if not is_dask(X):
-            X = self._read(X, reset=is_first)
-            return X, Moments.of(X, n_threads)
-        from fastml._distributed.blocks import Blocks
-
-        blocks = self._read_blocks(X, repeats=False) if is_first else Blocks(X, repeats=False)
-        if not is_first:
-            self._read(blocks.example, reset=False)
-        if not is_partial:
-            self._wanted(*blocks.array.shape)
-        return blocks.array, blocks.reduce(_block_moments, Moments.merged, self.n_jobs or 1)
-
-    def _add_rows(self, X: Any, is_first: bool, is_partial: bool) -> Self:
-        tol, n_threads = self._checked()
+        (_, n_threads), is_first = self._checked(), not self.__sklearn_is_fitted__()
         with solving(n_threads):
-            X, moments = self._moments_of(X, is_first, is_partial, n_threads)
-            dtype = float_type(X) if is_first else self._dtype(X)
-            moments = moments if is_first else self._moments_so_far().merged(moments)
-            n, width = moments.n, X.shape[1]
-            wanted = self._wanted(max(n, width), width)
-            wanted = n if n < width and self.n_components == "mle" else wanted
-            wanted = wanted if callable(wanted) else min(wanted, n)
-            found = Problem(moments.root, False, n_threads, tol).solve(wanted)
+            if is_dask(X):
+                from fastml.decomposition.dask_pca import moments_of
+
+                blocks = self._read_blocks(X, repeats=False, reset=is_first)
+                X, moments = blocks.array, moments_of(blocks, self.n_jobs)
+            else:
+                moments = Moments.of(X := self._read(X, reset=is_first), n_threads)
+            if is_first:
+                return self._take(moments, float_type(X))
+            return self._take(self._moments_so_far().merged(moments), self._dtype(X))
+
+    def _take(self, moments: Moments, dtype: Any) -> Self:
+        (tol, n_threads), n, width = self._checked(), moments.n, len(moments.origin)
+        wanted = self._wanted(max(n, width), width)
+        wanted = n if n < width and self.n_components == "mle" else wanted
+        wanted = wanted if callable(wanted) else min(wanted, n)
+        found = Problem(moments.root, False, n_threads, tol).solve(wanted)
         self._adopt(found, n, dtype)
         self.mean_, self._moments = moments.origin + moments.offset, list(moments)
         self.__dict__.pop("_scatter", None)

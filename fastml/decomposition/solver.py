@@ -51,6 +51,26 @@ class Solution(NamedTuple):
     scatter: Doubles | None
 
 
+def serves(
+    values: Doubles, scatter: Doubles, total: float, has_rest: bool, least: float, dtype: type
+) -> bool:
+    """Tell whether a Gram matrix gives these values, and what PCA leaves over, well enough."""
+    if has_rest and total - (values**2).sum() < (NARROW_REST if least else LEAST_REST) * total:
+        return False
+    is_large = bool((values[-1:] ** 2 >= least * scatter.diagonal().max()).all())
+    return is_large and is_resolved(values, dtype)
+
+
+class Scatter(NamedTuple):
+    """The Gram matrix of `n` rows about the mean `origin + offset`. `least` is as for `serves`."""
+
+    n: int
+    origin: Doubles
+    offset: Doubles
+    matrix: Doubles
+    least: float
+
+
 def _long_side(operand: Operand, pairs: Pairs) -> tuple[Pairs, Doubles]:
     """Return the pairs, made as good as their span allows, and orthonormal vectors for T's rows."""
     images = operand.times(np.ascontiguousarray(pairs.vectors))
@@ -138,15 +158,20 @@ class Problem:
         return 1 if self._is_turned and width >= MIN_REMEASURED_WIDTH else math.inf
 
     def _serves(self, values: Doubles, scatter: Doubles, least: float, is_exact: bool) -> bool:
-        """Tell whether a Gram matrix gives these values, and what PCA leaves over, well enough."""
-        rest = self.total - (values**2).sum()
-        has_rest = (
-            self._centres and len(values) < np.count_nonzero(scatter.diagonal()) - self._is_turned
+        n_live = np.count_nonzero(scatter.diagonal()) - self._is_turned
+        dtype = np.float64 if is_exact else float_type(self._X)
+        return serves(
+            values, scatter, self.total, self._centres and len(values) < n_live, least, dtype
         )
-        if has_rest and rest < (NARROW_REST if least else LEAST_REST) * self.total:
-            return False
-        is_large = bool((values[-1:] ** 2 >= least * scatter.diagonal().max()).all())
-        return is_large and is_resolved(values, np.float64 if is_exact else float_type(self._X))
+
+    def scatter(self, k: int) -> "Scatter | None":
+        """Return the columns' Gram matrix, as precise as `k` components are likely to need."""
+        if self._is_turned:
+            return None
+        least = self._least_narrow(k)
+        matrix = self._measure(np.float32 if least < math.inf else np.float64)
+        own = self._operand.shift, self._offset, matrix, least if least < math.inf else 0
+        return Scatter(self._X.shape[0], *own) if self._operand.scale == 1 else None
 
     def _by_gram(self, k: int, rule: Rule | None, is_exact: bool) -> Pairs:
         width = self._operand.width

@@ -17,7 +17,7 @@ from fastml.text.files import find_files
 from fastml.text.sentences import LineSentence
 from fastml.text.vocabulary import Vocabulary, count_words
 
-MAX_IMBALANCE = 1.5  # of the largest group of files, over an equal share
+READING_SHARE = 0.02  # of training: what it costs a worker to read every file
 
 
 def _names_of(source: Any) -> list[str]:
@@ -92,7 +92,9 @@ class RemoteCorpus:
         weights = np.fromiter(sizes.values(), float) + 1
         groups = ((np.cumsum(weights) - weights / 2) / weights.sum() * n).astype(int)
         loads = np.bincount(groups, weights, n)
-        self._is_split = bool(loads.all() and loads.max() <= MAX_IMBALANCE * loads.mean())
+        self._is_split = bool(
+            loads.all() and loads.max() <= loads.mean() + READING_SHARE * loads.sum()
+        )
         own = [
             [path for path, group in zip(paths, groups, strict=True) if group == i]
             for i in range(n)

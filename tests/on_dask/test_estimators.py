@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("client")
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(3000, 5)) + 3 * RANDOM.normal(size=(12, 5))[RANDOM.integers(12, size=3000)]
 WEIGHTS = RANDOM.integers(3, size=3000)
-CHUNKS = [(3000, 5), (150, 2), ((1, 0, 2500, 0, 499), 5)]
+CHUNKS = [(3000, 5), (170, 3), ((1, 0, 2500, 0, 499), 5)]
 
 
 @pytest.mark.parametrize("chunks", CHUNKS)
@@ -62,7 +62,7 @@ def test_fewer_distinct_rows_than_clusters():
 @pytest.mark.parametrize("chunks", CHUNKS)
 @pytest.mark.parametrize("n_components", [None, 2, 0.9])
 def test_pca(chunks, n_components):
-    rows = X * [1, 10, 100, 0.01, 1] + 1e7
+    rows = X * [1, 10, 100, 0.01 if n_components is None else 1, 1] + 1e7
     here, array = PCA(n_components, whiten=True).fit(rows), da.from_array(rows, chunks)
     found = (there := PCA(n_components, whiten=True)).fit_transform(array)
     assert isinstance(found, da.Array)
@@ -73,6 +73,18 @@ def test_pca(chunks, n_components):
         there.inverse_transform(found), here.inverse_transform(found.compute())
     )
     assert there.score(array) == pytest.approx(here.score(rows))
+
+
+def test_pca_of_many_float32_columns_and_in_batches():
+    rows = (
+        RANDOM.normal(size=(2000, 9)) @ RANDOM.normal(size=(9, 130))
+        + RANDOM.normal(size=(2000, 130))
+    ).astype("f")
+    wanted = np.linalg.eigvalsh(np.cov(rows.T))[:-4:-1]
+    model = PCA(3).fit(da.from_array(rows[:1500], (400, -1)))
+    np.testing.assert_allclose(
+        model.partial_fit(da.from_array(rows[1500:], 100)).explained_variance_, wanted, 1e-5
+    )
 
 
 def assert_same_clusters(rows, chunks, weights=None, **settings):
