@@ -12,13 +12,12 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
-from fastml._distributed.workers import checked_workers, current_client
+from fastml._distributed.workers import FAN_IN, checked_workers, current_client
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
 from fastml._runtime.inputs import as_matrix, as_weights
 
 Result = TypeVar("Result")
 
-FAN_IN = 16  # results that one task merges
 KEPT_SHARE = 0.4  # of the workers' memory: a larger array is computed again for each pass
 
 

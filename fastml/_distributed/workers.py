@@ -9,6 +9,7 @@ import distributed
 
 import fastml
 
+FAN_IN = 16  # results that one task merges
 WAIT_SECONDS = 120  # for a first worker
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from distributed import get_worker
 
-from fastml._distributed.blocks import FAN_IN
-from fastml._distributed.workers import checked_workers, naming_the_worker
+from fastml._distributed.workers import FAN_IN, checked_workers, naming_the_worker
 from fastml._runtime.files import local
 from fastml.text.corpus import Corpus, files_of
 from fastml.text.files import find_files

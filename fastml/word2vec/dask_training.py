@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._distributed.blocks import FAN_IN
-from fastml._distributed.workers import sent_to
+from fastml._distributed.workers import FAN_IN, sent_to
 from fastml._runtime.arrays import Floats, padded_zeros
 from fastml._runtime.progress import Progress
 from fastml.text._table import WordTable, pack_keys, unpack_keys

@@ -194,6 +194,11 @@ def test_a_worker_with_another_fastml(client, monkeypatch):
         PCA().fit(da.from_array(X))
 
 
+def test_word2vec_on_dask_does_not_wait_for_scikit_learn():
+    code = "import fastml.word2vec.dask_training, sys; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_nothing_else_imports_dask():
     code = "from fastml import *; import sys; KMeans(1).fit([[0]]); sys.exit('dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
