@@ -28,9 +28,9 @@ from fastml.word2vec.training import Position, Totals, Training
 
 # A worker trains on this many tokens for each word of the vocabulary between merges, which makes
 # the model's journey a small part of a round. More workers need more merges than that, for quality.
-TOKENS_PER_WORD, ROUNDS_PER_WORKER = 70, 2
+TOKENS_PER_WORD, ROUNDS_PER_WORKER = 1000, 2
 MAX_ROUNDS = 16  # in an epoch, but for what the first rule asks
-MIN_TOKENS = 2_000_000  # in a worker's round under the first rule
+MIN_TOKENS = 20_000_000  # in a worker's round under the first rule
 MAX_BOOST = 2  # the rate rises with the root of the workers, up to this
 
 logger = logging.getLogger("fastml")
