@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastml._distributed.workers import FAN_IN, checked_workers, current_client
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
-from fastml._runtime.inputs import as_matrix, as_weights
+from fastml._runtime.inputs import MAX_WEIGHT, as_matrix, as_weights
 
 Result = TypeVar("Result")
 
@@ -47,7 +47,7 @@ def _on_block(
     rows = as_matrix(rows, sparse=True)
     if weights is not None:
         weights = np.ascontiguousarray(weights, float)
-        if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        if (is_bad := ~((weights >= 0) & (weights <= MAX_WEIGHT))).any():
             raise ValueError(
                 f"sample_weight is {weights[is_bad][0]} in row {first + is_bad.argmax()}"
             )
@@ -56,6 +56,21 @@ def _on_block(
     except ValueError:
         require_finite(rows, first_row=first)
         raise
+
+
+def _as_weights(given: Any, n: int) -> da.Array:
+    """Return weights as a Dask array. Each task checks its own values."""
+    if not dask.is_dask_collection(given):
+        return da.asarray(as_weights(given, n))
+    weights = given.to_dask_array() if hasattr(given, "to_dask_array") else given
+    weights = weights.copy().compute_chunk_sizes() if np.isnan(weights.shape).any() else weights
+    if weights.shape != (n,) or weights.dtype.kind not in "biuf":
+        raise ValueError(
+            f"sample_weight must be {n} real numbers, not {weights.dtype} {weights.shape}"
+        )
+    if not weights.any().compute():
+        raise ValueError("every sample weight is zero; at least one must not be")
+    return weights
 
 
 def opaque(value: Any) -> Delayed:
@@ -81,6 +96,7 @@ class Blocks:
         names, X = getattr(X, "_meta_nonempty", None), as_array(X)
         # Stands for X where an estimator records or checks its columns.
         self.array, self.example = X, np.zeros((1, X.shape[1])) if names is None else names
+        self.source = X  # which outlives the workers, unless the caller has put it on them
         self.is_kept = repeats and X.nbytes <= KEPT_SHARE * room
         if self.is_kept:
             self.array = X = X.persist()
@@ -89,11 +105,7 @@ class Blocks:
         self._rows = X.to_delayed()[:, 0]
         self._weights: Any = [None] * len(self._rows)
         if sample_weight is not None:
-            if not dask.is_dask_collection(sample_weight):
-                sample_weight = as_weights(sample_weight, X.shape[0])
-            weights = as_array(da.asarray(sample_weight)[:, np.newaxis])[:, 0]
-            if weights.shape != X.shape[:1]:
-                raise ValueError(f"sample_weight.shape == {weights.shape}, expected {X.shape[:1]}")
+            weights = _as_weights(sample_weight, X.shape[0])
             self._weights = weights.rechunk(X.chunks[:1]).to_delayed()
 
     def each(
@@ -142,6 +154,6 @@ def travelling(model: Any, *without: str) -> Any:
         {name: copy.copy(value) for name, value in vars(model).items() if name not in without}
     )
     vars(light).pop("feature_names_in_", None)
-    vars(light).pop("_sklearn_output_config", None)
+    light._sklearn_output_config = {"transform": "default"}
     light.n_jobs = model.n_jobs or 1
     return light

@@ -65,7 +65,7 @@ def naming_the_worker() -> Iterator[None]:
         yield
     except OSError as error:
         with suppress(ValueError):
-            place = f"on the worker {distributed.get_worker().address}"
-            error.strerror = error.strerror and f"{error.strerror} {place}"
-            error.args = (error.errno, error.strerror) if error.errno else (f"{error} ({place})",)
+            place = f"On the worker {distributed.get_worker().address}"
+            error.strerror = error.strerror and f"{place}: {error.strerror}"
+            error.args = (error.errno, error.strerror) if error.errno else (f"{place}: {error}",)
         raise

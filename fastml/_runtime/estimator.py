@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from fastml._runtime.arrays import Matrix
-from fastml._runtime.inputs import as_matrix, is_plain
+from fastml._runtime.inputs import as_matrix, is_dask, is_plain
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
 
@@ -118,9 +119,20 @@ class Estimator(BaseEstimator, Persistent):
         from fastml._distributed.blocks import map_rows, travelling
 
         self._require_fitted()
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if method == "transform" and (chosen or get_config()["transform_output"]) != "default":
+            raise ValueError(
+                "a frame as output would gather the whole Dask array; use "
+                "set_output(transform='default')"
+            )
         if hasattr(X, "columns") and method != "inverse_transform":
             self._read(X._meta_nonempty, reset=False)
         return map_rows(getattr(travelling(self, *without), method), X)
+
+    def _gathered(self) -> dict[str, Any]:
+        """Return the attributes that a fit has left on Dask, as arrays."""
+        known = self.__dict__
+        return {name: known[name].compute() for name in self._fitted if is_dask(known.get(name))}
 
     def __sklearn_is_fitted__(self) -> bool:
         return next(iter(self._fitted)) in self.__dict__
@@ -162,7 +174,7 @@ class Estimator(BaseEstimator, Persistent):
                 raise ValueError(f"its {name} is not numbers in {ndim} dimensions")
 
     def __getstate__(self) -> Any:
-        return self.__dict__.copy()
+        return self.__dict__ | self._gathered()
 
     def __setstate__(self, pickled: Any) -> None:
         self.__dict__.update(pickled)

@@ -216,5 +216,4 @@ def cluster_blocks(
         for part, dtype in enumerate([np.int64, bool])
     )
     labels, is_core = dask.persist(labels, is_core)
-    is_core.sum().compute()  # so that the fit, and any error, is over when this returns
     return labels, is_core

@@ -40,12 +40,14 @@ class Picked(NamedTuple):
     def of(
         cls, limit: int, keys: Doubles, block: Block, points: Points, labels: NDArray[np.int32]
     ) -> "Picked":
-        """Pick from one block. A key of infinity is never picked."""
-        places = np.sort(keys.argpartition(min(limit, len(keys)) - 1)[:limit])
+        """Pick from one block. Ties go to the first row, and infinity is never picked."""
+        last = min(limit, len(keys)) - 1
+        places = np.flatnonzero(keys <= np.partition(keys, last)[last])
+        places = places[np.argsort(keys[places], kind="stable")[:limit]]
         places = places[keys[places] < np.inf]
         weights = np.ones(len(places)) if block.weights is None else block.weights[places]
         rows = points.take(places) if len(places) else np.empty((0, points.dim))
-        return cls(limit, keys[places], rows, weights, labels[places])._lowest()
+        return cls(limit, keys[places], rows, weights, labels[places])
 
     def _lowest(self) -> "Picked":
         order = np.argsort(self.keys, kind="stable")[: self.limit]
@@ -219,8 +221,6 @@ class RemoteProblem:
             parts = blocks.each(_totals, self._seen, centres.copy(), extent, own=trackers)
             totals = merged(parts, operator.add)
             sums, weights = np.ascontiguousarray(totals[:, :-1]), totals[:, -1].copy()
-            if not weights.any():
-                raise ValueError("every sample weight is zero; at least one must not be")
             if n_empty := np.count_nonzero(weights == 0):
                 far = self._blocks.reduce(
                     _furthest, Picked.merged, self._seen, centres.copy(), n_empty

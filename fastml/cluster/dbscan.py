@@ -148,7 +148,8 @@ class DBSCAN(ClusterMixin, Estimator):
 
         blocks = self._read_blocks(X, sample_weight)
         labels, is_core = cluster_blocks(travelling(self, "_fit"), blocks, metric, eps)
-        self.core_sample_indices_, self.components_ = is_core.nonzero()[0], blocks.array[is_core]
+        self.core_sample_indices_ = is_core.nonzero()[0].compute_chunk_sizes()
+        self.components_ = blocks.source[is_core]
         self.labels_, self._fit = labels, _Fit()
         return self
 
@@ -163,9 +164,7 @@ class DBSCAN(ClusterMixin, Estimator):
         That is the rule for border points, so the fitted rows get `labels_`. With "precomputed", X
         holds the distances to every fitted row.
         """
-        for name in self._fitted:  # a fit on Dask has left them there
-            if is_dask(vars(self).get(name)):
-                setattr(self, name, getattr(self, name).compute())
+        vars(self).update(self._gathered())
         if is_dask(X):
             return self._map("predict", X)  # type: ignore[no-any-return]
         X, (metric, eps, _, n_threads) = self._read(X, reset=False), self._checked()

@@ -172,7 +172,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _fit_blocks(self, blocks: "Blocks", n_starts: int, random: np.random.RandomState) -> Self:
         from fastml.cluster.dask_kmeans import RemoteProblem
 
-        X, k, given = blocks.array, int(self.n_clusters), None
+        X, k, given = blocks.source, int(self.n_clusters), None
         require_enough(X.shape[0], k)
         if not isinstance(self.init, str):
             given = np.array(list(self._given_starts(X, k, n_starts, random)))
@@ -253,11 +253,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of squared distances to the nearest centre."""
         if is_dask(X):
-            from fastml._distributed.blocks import Blocks, travelling
+            from fastml._distributed.blocks import travelling
 
             self._require_fitted()
-            model = travelling(self, "labels_")
-            return float(Blocks(X, sample_weight, False).reduce(_score, operator.add, model))
+            blocks = self._read_blocks(X, sample_weight, repeats=False, reset=False)
+            return float(blocks.reduce(_score, operator.add, travelling(self, "labels_")))
         (X, centres), n_threads = self._with_centres(X), count_jobs(self.n_jobs)
         weights = as_weights(sample_weight, X.shape[0])
         labels, points = nearest_centres(X, centres, n_threads)

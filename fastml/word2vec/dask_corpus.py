@@ -21,6 +21,10 @@ READING_SHARE = 0.02  # of training: what it costs a worker to read every file
 
 def _names_of(source: Any) -> list[str]:
     """Return a source's paths and globs, as they are spelt from any folder."""
+    if isinstance(source, LineSentence) and files_of(source) is None:
+        raise TypeError(
+            "with a client, LineSentence takes a path, and no limit or max_sentence_length"
+        )
     names = files_of(source) if isinstance(source, LineSentence) else source
     names = [names] if isinstance(names, str | os.PathLike) else names
     if not (

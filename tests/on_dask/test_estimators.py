@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -52,6 +53,41 @@ def test_seeding_does_not_depend_on_the_chunks(init):
         init == "random"
         or fits[0].inertia_ < 1.05 * KMeans(12, n_init=10, random_state=0).fit(X).inertia_
     )
+
+
+def test_ties_for_an_empty_cluster_do_not_depend_on_the_chunks():
+    rows, start = np.random.default_rng(0).integers(4, size=(12, 2)), [[1, 1], [50, 50], [60, 60]]
+    fits = [KMeans(3, init=start).fit(da.from_array(rows, (size, 2))) for size in (12, 4)]
+    np.testing.assert_allclose(fits[0].cluster_centers_, fits[1].cluster_centers_)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (np.zeros(3000), "every sample weight"),
+        (np.ones((3000, 1)), "3000 real numbers"),
+        (1 - 2 * np.eye(1, 3000, 2345)[0], "in row 2345"),
+    ],
+)
+def test_bad_weights(weights, message):
+    with pytest.raises(ValueError, match=message):
+        DBSCAN().fit(da.from_array(X, 1000), sample_weight=da.from_array(weights))
+
+
+def test_names_are_checked_and_frames_are_not_gathered():
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcde")), 3)
+    with pytest.raises(ValueError, match="feature names should match"):
+        KMeans(2, init=X[:2]).fit(frame).score(frame[list("edcba")])
+    with pytest.raises(ValueError, match="would gather"):
+        PCA(2).set_output(transform="pandas").fit_transform(frame)
+
+
+def test_a_pickle_needs_no_cluster():
+    for model in KMeans(2, init=X[:2]), DBSCAN():
+        copy = pickle.loads(pickle.dumps(model.fit(da.from_array(X, 1000))))
+        assert isinstance(copy.labels_, np.ndarray)
+        np.testing.assert_array_equal(copy.predict(X), model.labels_)
+    assert len(model.core_sample_indices_) == len(copy.components_)
 
 
 def test_fewer_distinct_rows_than_clusters():

@@ -90,7 +90,7 @@ def test_a_model_saves_without_its_client_and_trains_on(client, files, tmp_path)
 
 
 def test_bad_corpora(client, tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"on the worker tcp://127.0.0.1:\d+.*none.txt"):
+    with pytest.raises(FileNotFoundError, match=r"On the worker tcp://127.0.0.1:\d+.*none.txt"):
         Word2Vec(corpus_file=tmp_path / "none.txt", client=client)
     with pytest.raises(TypeError, match="the corpus is files"):
         Word2Vec([["a", "b"]], client=client)
