@@ -164,7 +164,7 @@ class DBSCAN(ClusterMixin, Estimator):
         That is the rule for border points, so the fitted rows get `labels_`. With "precomputed", X
         holds the distances to every fitted row.
         """
-        vars(self).update(self._gathered())
+        self.__dict__.update(self._gathered())
         if is_dask(X):
             return self._map("predict", X)  # type: ignore[no-any-return]
         X, (metric, eps, _, n_threads) = self._read(X, reset=False), self._checked()
