@@ -95,6 +95,9 @@ def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], s
         if layout.width <= MAX_CHECKED_COLUMNS
         else "SELECT 1 WHERE $1 IS NULL"
     )
+    # Trimming is slow, and a row that starts with a visible ASCII character needs none.
+    texts = ", ".join(map(trimmed, range(layout.width)))
+    is_filled = f"if(c0 BETWEEN '!' AND '~', true, coalesce({texts}) IS NOT NULL)"
     faults = []
     for quote, escape in dialects:
         connection.execute(
@@ -103,7 +106,7 @@ def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], s
                 header = false, delim = ?, quote = ?, escape = ?, skip = ?, columns = {columns},
                 new_line = '\\n', store_rejects = true, max_line_size = {MAX_LINE_BYTES},
                 compression = 'none')
-            WHERE coalesce({", ".join(map(trimmed, range(layout.width)))}) IS NOT NULL""",
+            WHERE {is_filled}""",
             [str(source), layout.delimiter, quote, escape, layout.n_skipped - offset],
         )
         fault = connection.execute(
