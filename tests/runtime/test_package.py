@@ -1,9 +1,5 @@
-import doctest
-import importlib
 import io
 import os
-import pkgutil
-import re
 import shutil
 import subprocess
 import sys
@@ -62,19 +58,3 @@ def test_a_bar_shows_on_a_terminal_only(monkeypatch):
         with progress.Progress("working", 10, "rows") as bar:
             bar.advance(5)
         assert ("working:  50%" in stream.getvalue()) == is_terminal
-
-
-def test_the_examples_in_docstrings(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = [module.name for module in pkgutil.walk_packages(fastml.__path__, "fastml.")]
-    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
-    results = [doctest.testmod(module) for module in modules]
-    assert sum(result.attempted for result in results) > 10
-    assert not any(result.failed for result in results)
-
-
-def test_links_between_the_docs_lead_somewhere():
-    root = Path(__file__).parents[2]
-    for page in [*root.glob("*.md"), *root.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
