@@ -9,7 +9,11 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-math-errno"]
+# A checked build has Cython's bounds checks and the compiler's sanitizers. See .ci/sanitize.
+IS_CHECKED = os.environ.get("FASTML_CHECKED") == "1"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS_CHECKED else []
+SPEED = ["-O1", "-g1", "-fno-wrapv"] if IS_CHECKED else ["-O3", "-g0"]
+FLAGS = ["-std=c++17", "-fno-math-errno", *SPEED, *SANITIZERS]
 # Multiply-adds are fused in the tiles alone, so Cython code rounds the same on every machine.
 CYTHON_FLAGS = [*FLAGS, "-ffp-contract=off"]
 TILE_FLAGS = [*FLAGS, "-ffp-contract=fast", "-fno-exceptions", "-fvisibility=hidden"]
@@ -64,6 +68,7 @@ def extension(source: Path) -> Extension:
         include_dirs=["csrc"],
         language="c++",
         extra_compile_args=CYTHON_FLAGS,
+        extra_link_args=SANITIZERS,
     )
 
 
@@ -78,10 +83,10 @@ setup(
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": IS_CHECKED,
             "wraparound": False,
             "cdivision": True,
-            "initializedcheck": False,
+            "initializedcheck": IS_CHECKED,
             "auto_pickle": False,
         },
     ),

@@ -1,8 +1,10 @@
 """Keeps BLAS to one thread for each of ours."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -12,34 +14,69 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.threads import Task, run_in_order, run_tasks
 
-# The limit is the whole process's, so overlapping calls share it and the last one out lifts it.
-_lock = threading.Lock()
-_limit = ExitStack()
-_n_users = 0
+
+@cache
+def _controller(_has_scipy: bool) -> Any:
+    """Find the libraries that are loaded. SciPy brings a BLAS of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _set_threads(counts: dict[Any, int]) -> None:
+    # threadpoolctl lets only one thread set OpenBLAS's limit, until that thread leaves a block.
+    # Ours may be lifted by another, so each setting gets a block, which itself restores nothing.
+    with _no_libraries().limit():
+        for library, count in counts.items():
+            library.set_num_threads(count)
 
 
 @cache
-def _controller() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _no_libraries() -> Any:
+    return _controller(False).select(user_api=[])
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Make BLAS calls run on their caller's thread inside the block."""
-    global _n_users
-    with _lock:
-        if not _n_users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _n_users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _n_users -= 1
-            if not _n_users:
-                _limit.close()
+class _Limit:
+    """The limit is the whole process's: overlapping calls share it, and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users: list[int] = []  # a thread for each call
+        self._before: dict[Any, int] = {}
+        os.register_at_fork(
+            before=self._lock.acquire,
+            after_in_parent=self._lock.release,
+            after_in_child=self._forget_other_threads,
+        )
+
+    def _forget_other_threads(self) -> None:
+        self._lock.release()
+        for thread in [user for user in self._users if user != threading.get_ident()]:
+            self._leave(thread)
+
+    def _leave(self, thread: int) -> None:
+        with self._lock:
+            self._users.remove(thread)
+            if not self._users:
+                _set_threads(self._before)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                libraries = _controller("scipy.linalg" in sys.modules).lib_controllers
+                self._before = {library: library.num_threads for library in libraries}
+                _set_threads(dict.fromkeys(libraries, 1))
+            self._users.append(thread := threading.get_ident())
+        try:
+            yield
+        finally:
+            self._leave(thread)
+
+
+_limit = _Limit()
+# Makes BLAS calls run on their caller's thread inside a `with` block.
+one_blas_thread = _limit.held
 
 
 def run_products(work: Callable[[Task], object], tasks: Sequence[Task], n_threads: int) -> None:

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import surprise
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import distance
@@ -81,10 +80,10 @@ def test_the_best_neighbours_are_kept_and_ties_go_by_id(isa, seed, n, k, n_level
 
 
 ORACLES = {
-    None: surprise.KNNBasic,
-    "mean": surprise.KNNWithMeans,
-    "zscore": surprise.KNNWithZScore,
-    "baseline": surprise.KNNBaseline,
+    None: "KNNBasic",
+    "mean": "KNNWithMeans",
+    "zscore": "KNNWithZScore",
+    "baseline": "KNNBaseline",
 }
 
 
@@ -93,13 +92,15 @@ ORACLES = {
 @pytest.mark.parametrize("measure", ["pearson", "pearson_baseline", "corated_cosine", "msd"])
 @pytest.mark.parametrize(("k", "jitter"), [(6, 0.7), (1000, 0)])
 def test_predictions_are_surprises(kind, normalize, measure, k, jitter):
+    import surprise  # here, so that the other tests run where it has no wheel
+
     ratings = Ratings.from_matrix(stars(60, 50, 0.3, jitter))
     options = {
         "name": measure.removeprefix("corated_"),
         "user_based": kind is UserKNN,
         "min_support": 3,
     }
-    peer = ORACLES[normalize](k, 2, sim_options=options, verbose=False)
+    peer = getattr(surprise, ORACLES[normalize])(k, 2, sim_options=options, verbose=False)
     reader = surprise.Reader(rating_scale=(ratings.values.min(), ratings.values.max()))
     peer.fit(
         surprise.Dataset(reader).construct_trainset([(*row, None) for row in triples(ratings)])
