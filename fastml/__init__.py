@@ -29,6 +29,7 @@ _HOMES = {
         "truncated_svd",
     ],
     "fastml.lm": ["MixtureLM", "NeuralLM", "NgramModel", "Perplexity"],
+    "fastml.plot": [],
     "fastml.recommend": [
         "Evaluation",
         "ImplicitALS",
@@ -55,6 +56,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from fastml import plot as plot
     from fastml._runtime.config import show_config as show_config
     from fastml._runtime.persistence import load as load
     from fastml._runtime.threads import thread_limit as thread_limit
