@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import polars as pl
 from PIL import Image
 
 from fastml import NgramModel, Word2Vec
@@ -70,6 +71,15 @@ def write_ratings(folder):
     write_rows(folder / "orders.csv", "customer,product,quantity", [row[:3] for row in rows])
 
 
+def write_points(folder):
+    random = np.random.default_rng(0)
+    points = random.normal(0, 0.2, (200, 3)) + 3 * random.integers(2, size=(200, 3))
+    np.save(folder / "points.npy", points)
+    pl.DataFrame(points, ["alcohol", "acidity", "sugar"]).write_parquet(folder / "wines.parquet")
+    rows = [(f"C{i:03}", *row) for i, row in enumerate((30 + 10 * points).round(1))]
+    write_rows(folder / "customers.csv", "id,age,income,spending", rows)
+
+
 def write_picture(folder):
     y, x = np.mgrid[:96, :128]
     waves = np.dstack([np.sin(x * y / scale) for scale in (300, 500, 700)])
@@ -77,6 +87,6 @@ def write_picture(folder):
 
 
 def write_files(folder):
-    for write in write_texts, write_vectors, write_ratings, write_picture:
+    for write in write_texts, write_vectors, write_ratings, write_points, write_picture:
         write(folder)
     return folder
