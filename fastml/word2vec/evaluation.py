@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,14 @@ Question = tuple[str, ...]
 # The three words of a question may each come in several cases, and none of those is an answer.
 N_GUESSES = 5
 # What stands for a missing or mistyped score, where a header would have a column's name.
-NO_SCORE = re.compile(r"^\W*(n/?a|nan|null|none|inf|#\S+)?\W*$|^\W*\d", re.IGNORECASE)
+NO_SCORE = re.compile(
+    r"^\W*(n/?a|nan|null|none|inf|#\S+)?\W*$|^\W*\d|^\w+ +-?\d+([.,]\d+)?\s*$", re.IGNORECASE
+)
+
+
+def _folding(case_insensitive: bool) -> Callable[[str], str]:
+    """An accent matches whether or not it is stored as a character of its own."""
+    return lambda word: unicodedata.normalize("NFC", word.upper() if case_insensitive else word)
 
 
 def _sections(path: PathLike, fold: Callable[[str], str]) -> list[tuple[str, list[Question]]]:
@@ -135,7 +143,7 @@ class Evaluation(Queries):
         """
         if similarity_function not in ("most_similar", "3CosAdd", "3CosMul"):
             raise ValueError("similarity_function must be 'most_similar' or '3CosMul'")
-        fold: Callable[[str], str] = str.upper if case_insensitive else str
+        fold = _folding(case_insensitive)
         rows, sections = self._spellings(restrict_vocab, fold), _sections(analogies, fold)
         known = [q for _, questions in sections for q in questions if rows.keys() >= set(q)]
         asked = [[rows[word] for word in question[:3]] for question in known]
@@ -178,7 +186,7 @@ class Evaluation(Queries):
 
         if delimiter is not None and len(delimiter) != 1:
             raise ValueError(f"delimiter must be one character, not {delimiter!r}")
-        fold: Callable[[str], str] = str.upper if case_insensitive else str
+        fold = _folding(case_insensitive)
         rows = self._spellings(restrict_vocab, fold)
         codec = Encoding.checked(encoding, "strict")
         listed = _pairs(pairs, delimiter or "\t;, ", codec, lambda word: fold(word) in rows)
