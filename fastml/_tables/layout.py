@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     width: int
     names: Row | None
     sample: list[Row]
+    n_titles: int
 
 
 def is_numeric(cell: str) -> bool:
@@ -112,6 +113,11 @@ def _first_row(rows: list[Record], width: int) -> int:
     return 0
 
 
+def _is_gappy_row(row: Row, width: int) -> bool:
+    """Tell a row of data with blanks from a title, where no header parts the two."""
+    return len(row) == width and any(map(is_numeric, row)) and not row[0].startswith("#")
+
+
 def find_layout(
     lines: list[str], delimiter: str | None, header: bool | None, is_known: Callable[[Row], bool]
 ) -> Layout:
@@ -128,9 +134,10 @@ def find_layout(
         first = _first_row(rows, width)
         header = _is_header(rows[first].cells, rows[first + 1 :]) if header is None else header
         if not header:
-            return Layout(
-                delimiter, rows[first].line - 1, width, None, [r.cells for r in rows[first:]]
-            )
+            while first and _is_gappy_row(rows[first - 1].cells, width):
+                first -= 1
+            sample = [row.cells for row in rows[first:]]
+            return Layout(delimiter, rows[first].line - 1, width, None, sample, first)
     names, body = rows[first].cells, rows[first + 1 :]
     if not body:
         raise ValueError("it has a header and no rows")
@@ -144,4 +151,6 @@ def find_layout(
             f"{delimiter!r})"
         )
     names = (names + [""] * width)[:width]
-    return Layout(delimiter, rows[first].last_line, width, names, [row.cells for row in body])
+    return Layout(
+        delimiter, rows[first].last_line, width, names, [row.cells for row in body], first
+    )

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -34,6 +34,8 @@ def _copy(path: PathLike, copy: Path, encoding: str) -> bool:
             raise ValueError("it is a workbook or a zip file; save the table as CSV")
         if first.startswith(b"%%MatrixMarket"):
             raise ValueError("it is a Matrix Market file; read it with scipy.io.mmread")
+        if first.startswith(b"\x93NUMPY"):
+            raise ValueError("it is a NumPy array, and no table; an array must be a plain file")
         if first.startswith(b"PAR1") and b"\0" in first:
             target.writelines(chunks)
             return False
@@ -164,11 +166,12 @@ def open_table(
     header: bool | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    within: tuple[Database, Path] | None = None,
 ) -> Iterator[Table]:
     """Yield a file's table, and name the file in any error. `is_known` tells a header by its names.
 
     Every cell of a text file is read as text, because a type guessed from the first rows would
-    change later ones.
+    change later ones. A table that is opened `within` a database lasts as long as that does.
     """
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
@@ -180,7 +183,7 @@ def open_table(
         io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError as error:
         raise ValueError(str(error)) from None
-    with database() as (connection, folder):
+    with nullcontext(within) if within else database() as (connection, folder):
         try:
             if _copy(path, copy := folder / "table", encoding):
                 layout = find_layout(_first_lines(copy), delimiter, header, is_known)
@@ -190,17 +193,26 @@ def open_table(
                     )
                 place, types = _load(connection, copy, layout), ["VARCHAR"] * layout.width
                 names, sample, delimiter = layout.names, layout.sample, layout.delimiter
+                n_titles = layout.n_titles
             else:
                 names, types = _load_parquet(connection, copy)
                 rows = connection.execute(
                     f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {SAMPLE_LINES}"
                 )
                 sample = [[cell or "" for cell in row] for row in rows.fetchall()]
-                place = "row {} (from 0)".format
+                place, n_titles = "row {} (from 0)".format, 0
             if not sample:
                 raise ValueError("it has no rows")
             yield Table(
-                connection, types, names, sample, place, decimal, dayfirst, delimiter == ";"
+                connection,
+                types,
+                names,
+                sample,
+                place,
+                decimal,
+                dayfirst,
+                delimiter == ";",
+                n_titles,
             )
         except (ValueError, duckdb.Error) as error:
             reason = str(error).partition("\n")[0].replace(str(folder / "table"), local(path))

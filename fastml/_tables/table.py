@@ -62,6 +62,7 @@ class Table:
     decimal: str | None
     dayfirst: bool | None
     may_group_by_points: bool
+    n_titles: int
 
     def name(self, column: int) -> str:
         """Return a column's name for an error message."""
@@ -87,6 +88,16 @@ class Table:
         return [
             row[column] for row in self.sample if column < len(row) and not is_blank(row[column])
         ]
+
+    def first_filled(self, column: int, n: int) -> list[str]:
+        """As `cells`, but up to n of them, however far down they are."""
+        query = f"SELECT {trimmed(column)} FROM cells WHERE {self._is_filled(column)} LIMIT {n}"
+        return [cell for (cell,) in self.database.execute(query).fetchall()]
+
+    def row(self, row: int) -> Row:
+        """Return a row's cells as text."""
+        query = f"SELECT COLUMNS(*)::VARCHAR FROM cells WHERE rowid = {row}"
+        return [(cell or "").strip() for cell in self.database.execute(query).fetchall()[0]]
 
     def counts_up(self, column: int) -> bool:
         """Tell whether a column starts as an index does: 0, 1, 2 or 1, 2, 3."""

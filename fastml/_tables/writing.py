@@ -4,27 +4,31 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.files import PathLike, exporting, is_compressed, local
 from fastml._tables.database import database
+from fastml._tables.table import Table
 
-OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".npy", ".feather")
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".npy", ".feather", ".npz", ".png")
 # A spreadsheet would run text that starts so, unless it is a plain number.
-FORMULA = re.compile(r"(?![-+]?\d*\.?\d+\Z)\s*[=+\-@]|[\t\r]")
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+PLAIN_NUMBER = r"[-+]?(\d+,)*\d*\.?\d+([eE][-+]?\d+)?"
 
 
 def as_cell(value: Any) -> str:
     """Return a value as text that a spreadsheet shows, and does not run."""
-    return f"'{text}" if FORMULA.match(text := str(value)) else text
+    text = str(value)
+    return f"'{text}" if re.match(FORMULA, text) and not re.fullmatch(PLAIN_NUMBER, text) else text
 
 
 def _plain(column: NDArray[Any], is_parquet: bool) -> NDArray[Any]:
     """Return a column in a type that DuckDB takes."""
     if column.dtype.kind in "biufM":
+        column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
         is_coarse = column.dtype.kind == "M" and np.can_cast(column.dtype, "M8[s]")
         return column.astype("M8[s]") if is_coarse else column
     listed = column.tolist()
@@ -47,27 +51,58 @@ def check_table_name(path: PathLike) -> str:
     return suffix
 
 
-def write_table(path: PathLike, columns: Mapping[str, NDArray[Any]]) -> None:
+class Carried(NamedTuple):
+    """A column of an open table, to be written as it was read.
+
+    One that `has_numbers` has been read as such, so it can hold no formula.
+    """
+
+    table: Table
+    column: int
+    has_numbers: bool = False
+
+    def selected(self, is_parquet: bool) -> str:
+        """Return the SQL for its cells."""
+        cell = f"cells.c{self.column}"
+        if is_parquet or self.has_numbers:
+            return cell
+        text, formula = f"{cell}::VARCHAR", FORMULA.replace(r"\s", r"[\s\v\pZ]")
+        return f"""if(regexp_matches({text}, '{formula}')
+            AND NOT regexp_full_match({text}, '{PLAIN_NUMBER}'), chr(39) || {text}, {text})"""
+
+
+def is_parquet_name(path: PathLike) -> bool:
+    """Tell whether an output will be Parquet, which has types."""
+    return check_table_name(path) == ".parquet"
+
+
+def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Carried]) -> None:
     """Write a file in the format that its name ends in; CSV for any other name.
 
-    In CSV and TSV, text that would be a formula gets a ' in front.
+    NaN and masked values are blanks. In CSV and TSV, text that would be a formula gets a ' in
+    front. Any carried columns are of one table.
     """
-    suffix = check_table_name(path)
-    is_parquet = suffix == ".parquet"
-    arrays = {f"c{i}": _plain(column, is_parquet) for i, column in enumerate(columns.values())}
-    labels = (
-        label.replace('"', '""') for label in (columns if is_parquet else map(as_cell, columns))
-    )
-    selected = ", ".join(f'{own} AS "{label}"' for own, label in zip(arrays, labels, strict=True))
-    how = (
-        "FORMAT parquet"
-        if is_parquet
-        else f"FORMAT csv, DELIMITER '{chr(9) if suffix == '.tsv' else ','}'"
-    )
-    with database() as (connection, folder), exporting(path) as target:
-        connection.register("cells", arrays)
+    is_parquet = is_parquet_name(path)
+    arrays: dict[str, NDArray[Any]] = {}
+    selected, table = [], None
+    for i, (name, column) in enumerate(columns.items()):
+        if isinstance(column, Carried):
+            value, table = column.selected(is_parquet), column.table
+        else:
+            value, arrays[f"v{i}"] = f"v{i}", _plain(np.ma.getdata(column), is_parquet)
+            if np.ma.is_masked(column):
+                value, arrays[f"m{i}"] = f"if(m{i}, NULL, v{i})", np.ma.getmaskarray(column)
+        label = (name if is_parquet else as_cell(name)).replace('"', '""')
+        selected.append(f'{value} AS "{label}"')
+    delimiter = "\t" if check_table_name(path) == ".tsv" else ","
+    how = "FORMAT parquet" if is_parquet else f"FORMAT csv, DELIMITER '{delimiter}'"
+    with database() as (own, folder), exporting(path) as target:
+        connection = table.database if table else own
+        connection.register("given", arrays)
+        source = "cells POSITIONAL JOIN given" if table else "given"
         connection.execute(
-            f"COPY (SELECT {selected} FROM cells) TO ? ({how})", [str(folder / "table")]
+            f"COPY (SELECT {', '.join(selected)} FROM {source}) TO ? ({how})",
+            [str(folder / "table")],
         )
-        with open(folder / "table", "rb") as source:
-            shutil.copyfileobj(source, target)
+        with open(folder / "table", "rb") as written:
+            shutil.copyfileobj(written, target)
