@@ -163,7 +163,7 @@ def test_losses():
     training, validation, best = (list(line.get_ydata()) for line in ax.lines)
     assert (training, validation) == (model.loss_history_, model.validation_history_)
     assert (best, ax.get_ylabel()) == ([min(validation)], "RMSE")
-    model = fastml.NeuralLM(epochs=2).fit([["a", "b", "c"]] * 20)
+    model = fastml.NeuralLM(n_epochs=2).fit([["a", "b", "c"]] * 20)
     ax = plot.loss(model)
     assert (list(ax.lines[0].get_ydata()), ax.get_ylabel()) == (model.loss_history_, "perplexity")
     assert list(plot.loss(SimpleNamespace(loss_curve_=[3, 2])).lines[0].get_ydata()) == [3, 2]
