@@ -7,9 +7,11 @@ from typing import Any
 import click
 
 import fastml
+from fastml.cli.cluster import cluster
 from fastml.cli.compress import compress
 from fastml.cli.demo import demo
 from fastml.cli.lm import lm
+from fastml.cli.pca import pca
 from fastml.cli.phrases import phrases
 from fastml.cli.recommend import recommend
 from fastml.cli.vectors import analogy, convert, evaluate, neighbours
@@ -59,6 +61,8 @@ for command in (
     analogy,
     evaluate,
     convert,
+    cluster,
+    pca,
     compress,
     recommend,
     lm,

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fastml._runtime.files import check_writable, is_same_file
+from fastml._runtime.files import check_writable, is_compressed, is_same_file
 
 if TYPE_CHECKING:
     from fastml import KeyedVectors
+
+STDIN = "standard input"
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -21,6 +23,44 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
             if is_same_file(output, other):
                 raise ValueError(f"the output {output} would replace {other}; name another file")
         taken.append(output)
+
+
+def is_model_name(path: str) -> bool:
+    """Tell whether an output is named as a model file is."""
+    is_packed = is_compressed(path)
+    is_model = (path.rpartition(".")[0] if is_packed else path).lower().endswith(".fastml")
+    if is_model and is_packed:
+        raise ValueError("a model file is never compressed, so that it can be mapped")
+    return is_model
+
+
+@contextmanager
+def standard_input() -> Iterator[str]:
+    """Yield the path of a copy of standard input, which errors do not name."""
+    import shutil
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(prefix="fastml-stdin-") as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.flush()
+
+        def renamed(record: logging.LogRecord) -> bool:
+            record.msg, record.args = record.getMessage().replace(copy.name, STDIN), None
+            return True
+
+        for handler in (handlers := list(logging.getLogger("fastml").handlers)):
+            handler.addFilter(renamed)
+        try:
+            yield copy.name
+        except Exception as error:
+            if notes := getattr(error, "__notes__", None):
+                notes[:] = [note.replace(copy.name, STDIN) for note in notes]
+            elif copy.name in str(error):
+                raise ValueError(str(error).replace(copy.name, STDIN)) from error
+            raise
+        finally:
+            for handler in handlers:
+                handler.removeFilter(renamed)
 
 
 @contextmanager

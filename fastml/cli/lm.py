@@ -1,9 +1,8 @@
 """`fastml lm`: trains language models, and scores and generates text."""
 
 import os
-import shutil
 import sys
-import tempfile
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -146,14 +145,10 @@ def score(
 ) -> None:
     """Score a text, or standard input, with a model file or an ARPA file."""
     from fastml import Corpus
-    from fastml.cli.common import reporting
+    from fastml.cli.common import reporting, standard_input
     from fastml.text.files import find_files
 
-    with reporting(True), tempfile.NamedTemporaryFile(prefix="fastml-stdin-") as copy:
-        if text in (None, "-"):
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-            copy.flush()
-            text = copy.name
+    with reporting(True), standard_input() if text in (None, "-") else nullcontext(text) as text:
         assert text is not None
         find_files([text])
         opened = _open(model, threads)

@@ -1,12 +1,13 @@
 """`fastml recommend`: from a file of ratings or purchases to everyone's top list."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastml.cli.flags import COUNT, POSITIVE, SWITCH, flag
 from fastml.cli.settings import literal, model_of, set_flag
-from fastml.cli.tables import in_flags, table_flags, table_options
+from fastml.cli.tables import folded, in_flags, table_flags, table_options
 
 if TYPE_CHECKING:
     from fastml import Ratings
@@ -34,6 +35,14 @@ def _read(path: str, flags: dict[str, Any]) -> "Ratings":
     }
     with in_flags():
         return Ratings.read(path, **options)
+
+
+def _twins(ids: Iterable[Any]) -> list[list[str]]:
+    """Return the groups of ids that differ only in case, width or how an accent is stored."""
+    groups: dict[str, list[str]] = {}
+    for own in ids:
+        groups.setdefault(folded(str(own)), []).append(str(own))
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _split(ratings: "Ratings", flags: dict[str, Any]) -> tuple["Ratings", "Ratings", str]:
@@ -122,6 +131,13 @@ def recommend(ratings: str, **flags: Any) -> None:
         if whole.columns:
             names = (f"{role} {name}" for role, name in whole.columns.items())
             click.echo(f"Columns: {', '.join(names)}.", err=aside)
+        for role, ids in ("user", whole.user_ids), ("item", whole.item_ids):
+            if ids.dtype.kind in "OU" and (twins := _twins(ids.tolist())):
+                click.echo(
+                    f"Warning: {sum(map(len, twins)):,} {role} ids are spelt nearly alike and "
+                    f"count apart, such as {twins[0][:2]!a}.",
+                    err=True,
+                )
         if flags["test"] != 0:
             train, test, how = _split(whole, flags)
             model.fit(train)

@@ -2,7 +2,9 @@
 
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -36,7 +38,11 @@ def _queries(given: Sequence[str], size: int) -> Iterator[list[list[str]]]:
 
 def _keys_spelt(word: str, wv: "KeyedVectors") -> list[str | int]:
     spelt: list[str | int] = [int(word)] if re.fullmatch(r"-?[0-9]{1,18}", word) else []
-    return [key for key in [*spelt, word] if key in wv]
+    # In an ASCII locale, UTF-8 arrives as escaped bytes. An accent may be a character of its own.
+    with suppress(UnicodeError):
+        word = word.encode(errors="surrogateescape").decode()
+    forms = [unicodedata.normalize(form, word) for form in ("NFD", "NFC")]
+    return [key for key in [*forms, *spelt, word] if key in wv]
 
 
 def _answer(wv: "KeyedVectors", words: Sequence[str], size: int, topn: int) -> None:

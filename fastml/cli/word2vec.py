@@ -16,7 +16,9 @@ LINE_END = "</s>"
 
 @click.command(no_args_is_help=True)
 @corpus_flags
-@flag("output", str, None, "Where to write the vectors, or the classes.")
+@flag(
+    "output", str, None, "Where to write the vectors or the classes; a .fastml file gets the model."
+)
 @flag("size", POSITIVE, 100, "Dimensions of a vector.")
 @flag("window", POSITIVE, 5, "The furthest that a context word lies from the centre.")
 @flag("sample", click.FloatRange(0), 1e-3, "Thin out words more frequent than this; 0 keeps all.")
@@ -42,12 +44,15 @@ def word2vec(train: tuple[str, ...], output: str | None, debug: int, **flags: An
     """
     from fastml import Word2Vec, thread_limit
     from fastml._runtime.threads import count_threads
-    from fastml.cli.common import check_outputs, open_vectors, reporting
+    from fastml.cli.common import check_outputs, is_model_name, open_vectors, reporting
     from fastml.text.files import find_files
     from fastml.word2vec.vector_files import key_names
 
     if not (output or flags["save_vocab"]):
         raise click.UsageError("Give -output, or -save-vocab to count the words only.")
+    saves_model = is_model_name(output or "")
+    if saves_model and flags["classes"]:
+        raise ValueError(f"-classes writes text, and {output} names a model file; name another")
     outputs = [output, flags["save_vocab"], flags["checkpoint"]]
     check_outputs(outputs, [])
     check_outputs(outputs, [*find_files(train), flags["read_vocab"], flags["init_vectors"]])
@@ -81,7 +86,10 @@ def word2vec(train: tuple[str, ...], output: str | None, debug: int, **flags: An
                 raise ValueError(
                     f"no word of {corpus.name} is in the vocabulary and survives -sample"
                 )
-            _write(model.wv, output, flags["classes"], bool(flags["binary"]))
+            if saves_model:
+                model.save(output)
+            else:
+                _write(model.wv, output, flags["classes"], bool(flags["binary"]))
         if flags["save_vocab"]:
             _write_vocabulary(model.wv, flags["save_vocab"], n_lines)
     if debug and output:

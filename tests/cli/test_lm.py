@@ -62,3 +62,8 @@ def test_generating(run):
 )
 def test_mistakes(run, line, message):
     assert message in run(f"lm {line}", fails=True)
+
+
+def test_an_error_names_standard_input(run):
+    shown = run("lm score lm.fastml", fails=True, input=b"w1\nw2 \xff\n")
+    assert shown.startswith("Error: standard input, line 2")

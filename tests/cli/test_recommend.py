@@ -63,3 +63,8 @@ def test_a_poor_ranking_is_pointed_out(run):
 def test_mistakes(run, line, message):
     Path("odd.csv").write_text("user,item,Note\n1,2,3\n")
     assert message in run(f"recommend {line}", fails=True)
+
+
+def test_ids_that_are_nearly_alike_get_a_warning(run):
+    Path("r.csv").write_text("user,item\na,Café\nb,Cafe\u0301\nb,tea\nc,Tea\n", "utf-8")
+    assert "4 item ids are spelt nearly alike" in run("recommend r.csv -model popular -test 0")

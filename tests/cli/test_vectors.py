@@ -90,3 +90,17 @@ def test_a_tokenizer_that_fails_or_keeps_spaces(run, command):
     assert "'red wine' is empty or holds whitespace" in run(line, fails=True)
     Path("in").write_text('["a"]\n[\n')
     assert "in, line 2: JSONDecodeError" in run(line, fails=True)
+
+
+@pytest.mark.parametrize("word", ["cafe\u0301", "caf\udcc3\udca9"])
+def test_a_query_may_spell_its_accents_otherwise(run, word):
+    Path("v.txt").write_text("2 2\ncafé 1 0\ntea 1 1\n", "utf-8")
+    assert run(f"neighbours v.txt {word}") == "café\ttea\t0.7071\n"
+
+
+def test_pairs_with_a_split_accent_or_a_damaged_first_score(run):
+    Path("v.txt").write_text("3 2\ncafé 1 0\ntea 1 1\nmilk 0 2\n", "utf-8")
+    Path("pairs").write_text("cafe\u0301,tea,9\ncafé,milk,1\n", "utf-8")
+    assert "Pearson 1.0000\t0.0% of the pairs unknown" in run("evaluate v.txt -pairs pairs")
+    Path("pairs").write_text("tea,milk,about 8.5\ncafé,tea,9\ncafé,milk,1\n", "utf-8")
+    assert "line 1: expected two words" in run("evaluate v.txt -pairs pairs", fails=True)

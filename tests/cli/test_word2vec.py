@@ -93,3 +93,12 @@ def test_a_mistake_gets_one_line_and_harms_no_file(run, tmp_path, flags, message
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in run(f"word2vec -debug 0 {flags}", fails=True).splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_model_files_name_gets_the_model(run):
+    run(f"{TRAIN} -output model.fastml")
+    run(f"{TRAIN} -output vectors.bin -binary 1")
+    wv = Word2Vec.load("model.fastml").wv
+    np.testing.assert_array_equal(wv.vectors, read("vectors.bin", True)[wv.index_to_key])
+    assert "never compressed" in run(f"{TRAIN} -output model.fastml.gz", fails=True)
+    assert "-classes writes text" in run(f"{TRAIN} -output a.fastml -classes 2", fails=True)
