@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastml._distributed.workers import FAN_IN, checked_workers, current_client
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
-from fastml._runtime.inputs import MAX_WEIGHT, as_matrix, as_weights
+from fastml._runtime.inputs import MAX_WEIGHT, as_matrix, as_weights, require_some_weight
 
 Result = TypeVar("Result")
 
@@ -29,12 +29,16 @@ class Block(NamedTuple):
     first: int
 
 
+def _sized(given: Any) -> da.Array:
+    """Return a Dask collection as an array whose chunks' sizes are known."""
+    array = given.to_dask_array() if hasattr(given, "to_dask_array") else given
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
 def as_array(X: Any) -> da.Array:
     """Return a Dask array or frame as an array of whole rows, whose chunks' sizes are known."""
-    X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
-    if X.ndim != 2:
+    if (X := _sized(X)).ndim != 2:
         raise ValueError(f"X must have two dimensions, not the shape {X.shape}")
-    X = X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
     if not (X.shape[0] and X.shape[1]):
         raise ValueError(f"X is empty: its shape is {X.shape}")
     return X.rechunk({1: -1})
@@ -62,14 +66,12 @@ def _as_weights(given: Any, n: int) -> da.Array:
     """Return weights as a Dask array. Each task checks its own values."""
     if not dask.is_dask_collection(given):
         return da.asarray(as_weights(given, n))
-    weights = given.to_dask_array() if hasattr(given, "to_dask_array") else given
-    weights = weights.copy().compute_chunk_sizes() if np.isnan(weights.shape).any() else weights
+    weights = _sized(given)
     if weights.shape != (n,) or weights.dtype.kind not in "biuf":
         raise ValueError(
             f"sample_weight must be {n} real numbers, not {weights.dtype} {weights.shape}"
         )
-    if not weights.any().compute():
-        raise ValueError("every sample weight is zero; at least one must not be")
+    require_some_weight(weights)
     return weights
 
 

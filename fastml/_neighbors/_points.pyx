@@ -32,6 +32,11 @@ def as_panels(rows, int64_t width):
     return panels
 
 
+def inward(rows, scale, origin):
+    """Return dense rows times `scale`, less `origin`."""
+    return np.ascontiguousarray(rows, np.float64) * scale - origin
+
+
 cdef class Points:
     def __init__(self, matrix, scale, origin):
         self.matrix, self.scale, self.origin = matrix, scale, origin
@@ -39,11 +44,7 @@ cdef class Points:
 
     def inward(self, rows):
         """Return dense rows of the user's as the kernels see them."""
-        return np.ascontiguousarray(rows, np.float64) * self.scale - self.origin
-
-    def outward(self, rows):
-        """Undo `inward`."""
-        return (rows + self.origin) / self.scale
+        return inward(rows, self.scale, self.origin)
 
     cdef int squares(self, int64_t first, int64_t count, const double* packed, int64_t width,
                      double* out, vector[double]* room) except -1 nogil:

@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from fastml._neighbors._gauge import SQUARES, distinct_rows
+from fastml._neighbors._gauge import SQUARES
 from fastml._neighbors._kth import KthWalk, kth_squares
 from fastml._neighbors._points import EXACT_PANEL, as_panels
 from fastml._neighbors._tree import BLOCK_SIZE
 from fastml._neighbors.metrics import Space
+from fastml._neighbors.points import distinct
 from fastml._neighbors.tree import Frame
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.progress import run_watched
@@ -18,8 +19,8 @@ TREE_SHARE = 1 / 200  # of the points: for more neighbours, a heap costs more th
 
 def kth_distances(space: Space, k: int, n_threads: int) -> Doubles:
     """Return a distance for each of the space's rows."""
-    (n, dim), (firsts, places) = space.rows.shape, distinct_rows(space.rows)
-    rows, repeats, out = space.rows[firsts], np.bincount(places), np.empty(len(firsts))
+    (n, dim), (rows, _, places) = space.rows.shape, distinct(space.rows)
+    repeats, out = np.bincount(places), np.empty(len(rows))
     if space.kind == SQUARES and k > 32 and k * len(rows) > TREE_SHARE * n * n:
         # In no particular order, so that any stride through the distances is a fair sample.
         panels = as_panels(space.rows[np.random.default_rng(0).permutation(n)], EXACT_PANEL)

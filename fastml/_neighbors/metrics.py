@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._neighbors._gauge import HAVERSINE, LARGEST, POWERS, SIZES, SQUARES, Gauge
-from fastml._neighbors.points import require_resolved, safe_scale, summarize
+from fastml._neighbors.points import Summary, require_resolved, safe_scale, summarize
 from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice
 
@@ -168,26 +168,23 @@ class Space:
         self.norm = self.kind if self.kind <= LARGEST else SQUARES
         if self.kind == POWERS and metric.p > 2:
             self.norm = LARGEST
-        rows, lows, highs = self._prepare(X, 1, n_threads)
-        largest = max(-lows.min(), highs.max())
-        self.scale = metric.scale_for(eps, (highs / 2 - lows / 2).max(), largest)
+        rows, summary = self._prepare(X, 1, n_threads)
+        self.scale = metric.scale_for(eps, summary.spread, summary.largest)
         if eps is None:
             require_resolved(rows, self.scale, max(2, metric.p if self.kind == POWERS else 2))
         self.rows = rows if self.scale == 1 else rows * self.scale
-        self.box = lows * self.scale, highs * self.scale
+        self.box = summary.lows * self.scale, summary.highs * self.scale
         self.limit = math.inf if eps is None else metric.reduce(eps, self.scale)
 
-    def _prepare(self, X: Matrix, side: int, n_threads: int) -> tuple[Doubles, Doubles, Doubles]:
+    def _prepare(self, X: Matrix, side: int, n_threads: int) -> tuple[Doubles, Summary]:
         given = np.ascontiguousarray(X, np.float64)
-        lows, highs, *_ = summarize(given, n_threads)
+        summary = summarize(given, n_threads)
         if self.kind == HAVERSINE:
-            _require_radians(given, lows, highs)
+            _require_radians(given, summary.lows, summary.highs)
         rows = (
             _directions(given, side) if self.metric.name == "cosine" else self.metric.stretch(given)
         )
-        if rows is not given:
-            lows, highs, *_ = summarize(rows, n_threads)
-        return rows, lows, highs
+        return rows, summary if rows is given else summarize(rows, n_threads)
 
     def admit(self, X: Matrix, n_threads: int) -> Doubles:
         """Return other rows as `rows` are, to be queries."""

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._neighbors._points import DensePoints, Points, SparsePoints
+from fastml._neighbors._gauge import distinct_rows
+from fastml._neighbors._points import DensePoints, Points, SparsePoints, inward
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
 from fastml._runtime.threads import run_spans, run_tasks, spans
 
@@ -28,6 +29,16 @@ class Summary(NamedTuple):
     highs: Doubles
     means: Doubles
     variances: Doubles
+
+    @property
+    def largest(self) -> float:
+        """The greatest size of a value."""
+        return float(max(-self.lows.min(), self.highs.max()))
+
+    @property
+    def spread(self) -> float:
+        """Half the widest column's range, which cannot overflow."""
+        return float((self.highs / 2 - self.lows / 2).max())
 
     def merged(self, other: "Summary", share: float) -> "Summary":
         """Describe these rows and others, which are that share of all."""
@@ -47,6 +58,20 @@ class Units(NamedTuple):
     def points(self, matrix: Matrix) -> Points:
         """Return a matrix in these units."""
         return (DensePoints if is_dense(matrix) else SparsePoints)(matrix, *self)
+
+    def inward(self, rows: NDArray[Any]) -> Doubles:
+        """Return dense rows of the user's as the kernels see them."""
+        return inward(rows, *self)
+
+    def outward(self, rows: Doubles) -> Doubles:
+        """Undo `inward`."""
+        return (rows + self.origin) / self.scale
+
+
+def distinct(rows: Doubles) -> tuple[Doubles, NDArray[np.int32], NDArray[np.int32]]:
+    """Return the distinct rows, where each first occurs, and each row's place among them."""
+    firsts, places = distinct_rows(rows)
+    return (rows if len(firsts) == len(rows) else rows.take(firsts, axis=0)), firsts, places
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -136,13 +161,13 @@ def choose_units(
     summary_at: Callable[[float], Summary], others: Doubles | None
 ) -> tuple[Units, Summary]:
     """Return units that suit some rows and the `others`, and the rows' summary in them."""
-    summary = summary_at(1.0)
-    lows, highs, *_ = summary
+    both = summary = summary_at(1.0)
     if others is not None:
-        lows, highs = np.minimum(lows, others.min(axis=0)), np.maximum(highs, others.max(axis=0))
-    sizes, half_ranges = np.maximum(-lows, highs), highs / 2 - lows / 2
-    scale = safe_scale(half_ranges.max() or sizes.max(), sizes.max())
-    origin = exact_origin(lows, highs) * scale
+        lows, highs = np.minimum(both.lows, others.min(0)), np.maximum(both.highs, others.max(0))
+        both = summary._replace(lows=lows, highs=highs)
+    largest = both.largest
+    scale = safe_scale(both.spread or largest, largest)
+    origin = exact_origin(both.lows, both.highs) * scale
     lows, highs, means, variances = summary if scale == 1 else summary_at(scale)
     return Units(scale, origin), Summary(lows - origin, highs - origin, means - origin, variances)
 

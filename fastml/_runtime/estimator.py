@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
@@ -178,3 +178,16 @@ class Estimator(BaseEstimator, Persistent):
 
     def __setstate__(self, pickled: Any) -> None:
         self.__dict__.update(pickled)
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """`transform` gives a column for each row of the first fitted attribute, in X's precision."""
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(getattr(self, next(iter(self._fitted))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -92,6 +92,12 @@ def as_rows(rows: Any, name: str, n_features: int | None = None) -> Doubles:
     return rows  # type: ignore[no-any-return]
 
 
+def require_some_weight(weights: Any) -> None:
+    """Refuse an array, or a Dask array, of zeros."""
+    if not weights.any():
+        raise ValueError("every sample weight is zero; at least one must not be")
+
+
 def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | None:
     """Return `sample_weight` as an array, or None for no weights."""
     if given is None:
@@ -103,8 +109,7 @@ def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | N
     )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}")
-    if not weights.any():
-        raise ValueError("every sample weight is zero; at least one must not be")
+    require_some_weight(weights)
     if not may_be_negative and weights.max() > MAX_WEIGHT:
         raise ValueError(f"sample_weight is over {MAX_WEIGHT:g} in row {weights.argmax()}")
     if not may_be_negative and weights.min() < 0:

@@ -8,7 +8,7 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._distributed.blocks import Block, Blocks, merged
+from fastml._distributed.blocks import Block, Blocks, merged, travelling
 from fastml._neighbors._points import Points
 from fastml._neighbors.centres import Assignment, nearest_in
 from fastml._neighbors.points import (
@@ -20,11 +20,14 @@ from fastml._neighbors.points import (
     summarize,
 )
 from fastml._runtime.arrays import Doubles
+from fastml._runtime.inputs import float_type
 from fastml._runtime.threads import count_jobs
 from fastml.cluster._sums import average
+from fastml.cluster.kmeans import KMeans
 from fastml.cluster.lloyd import Means, Problem, fill_empty, iterate
 
 N_ROUNDS, OVERSAMPLING = 5, 2  # k-means|| draws 2 k candidates in each of five rounds
+CANDIDATE_STARTS = 3  # on the few rows that it has drawn
 
 
 class Picked(NamedTuple):
@@ -186,7 +189,15 @@ class RemoteProblem:
         """Return distinct rows, drawn by weight."""
         return self._draw(k, random)
 
-    def candidates(self, k: int, random: np.random.RandomState) -> tuple[Doubles, Doubles]:
+    def spread_start(self, k: int, random: np.random.RandomState) -> Doubles:
+        """Return the centres of the rows that k-means|| draws."""
+        rows, weights = self._candidates(k, random)
+        if np.count_nonzero(weights) <= k:
+            return np.resize(rows[weights > 0], (k, rows.shape[1]))
+        few = KMeans(k, n_init=CANDIDATE_STARTS, random_state=random.randint(2**32))
+        return few.fit(rows, sample_weight=weights).cluster_centers_
+
+    def _candidates(self, k: int, random: np.random.RandomState) -> tuple[Doubles, Doubles]:
         """Return the rows that k-means|| draws (Bahmani et al., 2012), and the weight near each."""
         found, nearest, n_found = [self._draw(1, random)], None, 0
         while len(found[-1]):
@@ -212,8 +223,7 @@ class RemoteProblem:
         self, start: Doubles, max_iter: int, tolerance: float, verbose: bool
     ) -> tuple[Doubles, int]:
         """Return the centres, and the number of iterations. Labels that repeat give no shift."""
-        centres, blocks = start.copy(), self._blocks
-        extent = max(-self.summary.lows.min(), self.summary.highs.max())
+        centres, blocks, extent = start.copy(), self._blocks, self.summary.largest
         # A tracker holds on to its block, which must then fit in memory.
         trackers = dask.persist(*blocks.each(Tracker)) if blocks.is_kept else None
 
@@ -233,3 +243,39 @@ class RemoteProblem:
             return self.inertia(centres.copy())[0] / self.units.scale / self.units.scale
 
         return centres, iterate(step, max_iter, tolerance, inertia if verbose else None)
+
+
+def best_start(
+    model: KMeans,
+    blocks: Blocks,
+    given: list[Doubles] | None,
+    n_starts: int,
+    random: np.random.RandomState,
+) -> tuple[float, int, NDArray[Any], int]:
+    """Return the best start's inertia, number of clusters with rows, centres and iterations."""
+    problem = RemoteProblem(blocks, None if given is None else np.vstack(given), model.n_jobs)
+    units, tolerance = problem.units, model.tol * problem.summary.variances.mean()
+    draw = (
+        problem.random_start if given is None and model.init == "random" else problem.spread_start
+    )
+
+    def solve(number: int) -> tuple[float, int, NDArray[Any], int]:
+        start = (
+            draw(int(model.n_clusters), random) if given is None else units.inward(given[number])
+        )
+        centres, n_iter = problem.solve(start, int(model.max_iter), tolerance, bool(model.verbose))
+        centres = units.outward(centres).astype(float_type(blocks.source))
+        return *problem.inertia(units.inward(centres)), centres, n_iter
+
+    best = min(map(solve, range(n_starts)), key=lambda found: found[0])
+    return best[0] / units.scale / units.scale, *best[1:]
+
+
+def _score(block: Block, model: KMeans) -> float:
+    has_weight = block.weights is None or block.weights.any()
+    return model.score(block.rows, sample_weight=block.weights) if has_weight else 0
+
+
+def score(model: KMeans, blocks: Blocks) -> float:
+    """Return the sum of the blocks' scores."""
+    return float(blocks.reduce(_score, operator.add, travelling(model, "labels_")))

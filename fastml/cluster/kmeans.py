@@ -1,42 +1,32 @@
 """The K-means estimator."""
 
-import operator
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._neighbors.centres import distances_to, nearest_centres
 from fastml._neighbors.points import is_dense, survey
 from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.checks import check_choice, check_flag, check_float, check_int
-from fastml._runtime.estimator import Estimator
+from fastml._runtime.estimator import Transformer
 from fastml._runtime.inputs import as_random, as_rows, as_weights, float_type, is_dask, parameters
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import count_jobs
 from fastml.cluster.lloyd import Problem, Solution, inertia_of, run_lloyd
 from fastml.cluster.seeding import random_seeds, require_enough, spread_seeds
 
-if TYPE_CHECKING:
-    from fastml._distributed.blocks import Block, Blocks
-
 RANDOM_STARTS = 10
-CANDIDATE_STARTS = 3  # on the few rows that k-means|| has drawn
 
 
 def _is_relabelling(a: NDArray[np.int32], b: NDArray[np.int32], k: int) -> bool:
     renamed = np.zeros(k, np.int32)
     renamed[a] = b
     return np.array_equal(renamed[a], b)
-
-
-def _score(block: "Block", model: "KMeans") -> float:
-    has_weight = block.weights is None or block.weights.any()
-    return model.score(block.rows, sample_weight=block.weights) if has_weight else 0
 
 
 def _warn_of_unused(n_used: int, k: int) -> None:
@@ -49,7 +39,7 @@ def _warn_of_unused(n_used: int, k: int) -> None:
         )
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class KMeans(ClusterMixin, Transformer):
     """K-means by exact Lloyd iterations, with scikit-learn's parameters and answers.
 
     Parameters
@@ -133,24 +123,45 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Find the centres of an array, a sparse matrix or a Dask array, of rows."""
         with parameters("KMeans"):
             k, n_starts = check_int("n_clusters", self.n_clusters, 1), self._count_starts()
-            max_iter, tol = check_int("max_iter", self.max_iter, 1), check_float("tol", self.tol, 0)
+            check_int("max_iter", self.max_iter, 1)
+            check_float("tol", self.tol, 0)
             check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
             check_flag("copy_x", self.copy_x)
-            verbose, n_threads = bool(self.verbose), count_jobs(self.n_jobs)
+            count_jobs(self.n_jobs)
             random = as_random(self.random_state, is_shared=callable(self.init))
-        if is_dask(X):
-            return self._fit_blocks(self._read_blocks(X, sample_weight), n_starts, random)
-        X = self._read(X, reset=True)
+        blocks = self._read_blocks(X, sample_weight) if is_dask(X) else None
+        X = blocks.source if blocks else self._read(X, reset=True)
         require_enough(X.shape[0], k)
-        weights, given = as_weights(sample_weight, X.shape[0]), None
+        weights, given = None if blocks else as_weights(sample_weight, X.shape[0]), None
         if not isinstance(self.init, str):
-            given = np.array(list(self._given_starts(X, k, n_starts, random)))
-        others = None if given is None else given.reshape(-1, X.shape[1])
-        points, (lows, highs, _, variances) = survey(X, n_threads, others)
-        extent, tolerance = max(-lows.min(), highs.max()), tol * variances.sum() / points.dim
-        problem = Problem(
-            points, weights, extent, tolerance, max_iter, float_type(X), n_threads, verbose
-        )
+            given = list(self._given_starts(X, k, n_starts, random))
+        if blocks:
+            from fastml.cluster.dask_kmeans import best_start
+
+            found = best_start(self, blocks, given, n_starts, random)
+            self.inertia_, n_used, self.cluster_centers_, self.n_iter_ = found
+            self.labels_ = self.predict(X)
+        else:
+            best = self._best_start(X, weights, given, n_starts, random)
+            self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
+            n_used = int(np.count_nonzero(np.bincount(self.labels_)))
+        _warn_of_unused(n_used, k)
+        return self
+
+    def _best_start(
+        self,
+        X: Matrix,
+        weights: Doubles | None,
+        given: list[Doubles] | None,
+        n_starts: int,
+        random: np.random.RandomState,
+    ) -> Solution:
+        """Return the best start's solution, with its inertia in the user's units."""
+        k, n_threads = int(self.n_clusters), count_jobs(self.n_jobs)
+        points, summary = survey(X, n_threads, None if given is None else np.vstack(given))
+        tolerance = float(self.tol) * summary.variances.sum() / points.dim
+        rules = tolerance, int(self.max_iter), float_type(X), n_threads, bool(self.verbose)
+        problem = Problem(points, weights, summary.largest, *rules)
 
         def solve(number: int) -> Solution:
             if given is not None:
@@ -164,47 +175,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         for found in map(solve, range(1, n_starts)):
             if found.inertia < best.inertia and not _is_relabelling(found.labels, best.labels, k):
                 best = found
-        _warn_of_unused(int(np.count_nonzero(np.bincount(best.labels))), k)
-        self.cluster_centers_, self.labels_, self.n_iter_ = best.centres, best.labels, best.n_iter
-        self.inertia_ = best.inertia / points.scale / points.scale
-        return self
-
-    def _fit_blocks(self, blocks: "Blocks", n_starts: int, random: np.random.RandomState) -> Self:
-        from fastml.cluster.dask_kmeans import RemoteProblem
-
-        X, k, given = blocks.source, int(self.n_clusters), None
-        require_enough(X.shape[0], k)
-        if not isinstance(self.init, str):
-            given = np.array(list(self._given_starts(X, k, n_starts, random)))
-        problem = RemoteProblem(
-            blocks, None if given is None else given.reshape(-1, X.shape[1]), self.n_jobs
-        )
-        frame = problem.units.points(np.zeros((1, X.shape[1])))
-        tolerance = self.tol * problem.summary.variances.mean()
-
-        def solve(number: int) -> tuple[float, int, NDArray[Any], int]:
-            if given is not None:
-                start = frame.inward(given[number])
-            elif self.init == "random":
-                start = problem.random_start(k, random)
-            else:
-                rows, weights = problem.candidates(k, random)
-                start = np.resize(rows[weights > 0], (k, X.shape[1]))
-                if np.count_nonzero(weights) > k:
-                    few = KMeans(k, n_init=CANDIDATE_STARTS, random_state=random.randint(2**32))
-                    start = few.fit(rows, sample_weight=weights).cluster_centers_
-            centres, n_iter = problem.solve(
-                start, int(self.max_iter), tolerance, bool(self.verbose)
-            )
-            centres = frame.outward(centres).astype(float_type(X))
-            return *problem.inertia(frame.inward(centres)), centres, n_iter
-
-        inertia, n_used, self.cluster_centers_, self.n_iter_ = min(
-            map(solve, range(n_starts)), key=lambda found: found[0]
-        )
-        _warn_of_unused(n_used, k)
-        self.inertia_, self.labels_ = inertia / frame.scale / frame.scale, self.predict(X)
-        return self
+        return best._replace(inertia=best.inertia / points.scale / points.scale)
 
     def _given_starts(
         self, X: Matrix, k: int, n_starts: int, random: np.random.RandomState
@@ -253,22 +224,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of squared distances to the nearest centre."""
         if is_dask(X):
-            from fastml._distributed.blocks import travelling
+            from fastml.cluster.dask_kmeans import score
 
             self._require_fitted()
-            blocks = self._read_blocks(X, sample_weight, repeats=False, reset=False)
-            return float(blocks.reduce(_score, operator.add, travelling(self, "labels_")))
+            return score(self, self._read_blocks(X, sample_weight, repeats=False, reset=False))
         (X, centres), n_threads = self._with_centres(X), count_jobs(self.n_jobs)
         weights = as_weights(sample_weight, X.shape[0])
         labels, points = nearest_centres(X, centres, n_threads)
         inertia = inertia_of(points, weights, points.inward(centres), labels, n_threads)
         return -inertia / points.scale / points.scale
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

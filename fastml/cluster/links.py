@@ -3,22 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._neighbors._gauge import Gauge, distinct_rows
+from fastml._neighbors._gauge import Gauge
 from fastml._neighbors._tree import BLOCK_SIZE, Tree
 from fastml._neighbors.metrics import Space
+from fastml._neighbors.points import distinct
 from fastml._neighbors.tree import Frame
-from fastml._runtime.arrays import Doubles, Matrix
+from fastml._runtime.arrays import Matrix
 from fastml._runtime.progress import run_watched
 from fastml.cluster._clusters import NO_CLUSTER, number_trees
 from fastml.cluster._links import BorderWalk, Links, LinkWalk, lowest_clusters
 from fastml.cluster.density import Clustering, Density
 
 Places = NDArray[np.int32]
-
-
-def _distinct(rows: Doubles) -> tuple[Doubles, Places, Places]:
-    firsts, places = distinct_rows(rows)
-    return (rows if len(firsts) == len(rows) else rows.take(firsts, axis=0)), firsts, places
 
 
 def _labels(tree: Tree, clusters: Places, places: Places) -> NDArray[np.int64]:
@@ -33,7 +29,7 @@ class Index:
 
     def __init__(self, space: Space, n_threads: int) -> None:
         self._space = space
-        self._rows, self._firsts, self._places = _distinct(space.rows)
+        self._rows, self._firsts, self._places = distinct(space.rows)
         coordinates, self._radii = space.coordinates(self._rows), space.radii()
         self._frame = Frame(coordinates, space.norm, self._radii[1], n_threads)
         self._tree = self._frame.tree(coordinates, n_threads)
@@ -85,7 +81,7 @@ class Index:
 
     def predict(self, X: Matrix, n_threads: int) -> NDArray[np.int64]:
         """Return the lowest cluster among each row's core neighbours, or -1."""
-        queries, _, places = _distinct(self._space.admit(X, n_threads))
+        queries, _, places = distinct(self._space.admit(X, n_threads))
         source = self._frame.tree(self._space.coordinates(queries), n_threads)
         found = np.empty(source.n, np.int32)
         gauge = self._space.gauge(queries, self._rows)

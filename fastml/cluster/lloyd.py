@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastml._neighbors._points import Points
 from fastml._neighbors.centres import Assignment, nearest_in
-from fastml._neighbors.points import own_squares
+from fastml._neighbors.points import Units, own_squares
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.progress import Progress
 from fastml._runtime.threads import MAX_TASK, MIN_TASK, run_tasks, spans
@@ -144,7 +144,7 @@ def run_lloyd(problem: Problem, start: Doubles) -> Solution:
 
     n_iter = iterate(step, problem.max_iter, problem.tolerance, shown if problem.verbose else None)
     # The labels are those of the centres as the user gets them, rounding and all.
-    result = points.outward(centres).astype(problem.dtype)
+    result = Units(points.scale, points.origin).outward(centres).astype(problem.dtype)
     centres = points.inward(result)
     assignment.update(centres)
     return Solution(

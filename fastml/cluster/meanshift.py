@@ -140,13 +140,13 @@ class MeanShift(ClusterMixin, Estimator):
             max_iter, n_threads = check_int("max_iter", self.max_iter, 0), count_jobs(self.n_jobs)
         X = self._read(X, reset=True)
         check_int("the number of rows", len(X), 1, MAX_ROWS)
-        lows, highs, *_ = summarize(X, n_threads)
+        summary = summarize(X, n_threads)
         seeds = None if self.seeds is None else as_rows(self.seeds, "seeds", X.shape[1])
         # As a NumPy number, an estimate keeps bins' middles in float64, as scikit-learn's does.
         size: Any = self.bandwidth or np.float64(estimate_bandwidth(X, n_jobs=self.n_jobs))
-        largest = min(float(max(-lows.min(), highs.max())) * len(X), 1e308)  # which no sum can pass
-        scale = EUCLIDEAN.scale_for(float(size) or None, (highs / 2 - lows / 2).max(), largest)
-        origin, radius = exact_origin(lows, highs) * scale, float(size) * scale
+        largest = min(summary.largest * len(X), 1e308)  # which no sum can pass
+        scale = EUCLIDEAN.scale_for(float(size) or None, summary.spread, largest)
+        origin, radius = exact_origin(*summary[:2]) * scale, float(size) * scale
 
         def inward(rows: Matrix) -> Doubles:
             with np.errstate(over="ignore"):

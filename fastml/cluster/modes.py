@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._neighbors._gauge import distinct_rows
+from fastml._neighbors.points import distinct
 from fastml._neighbors.tree import build_tree
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.progress import Progress
@@ -29,8 +30,8 @@ class Landscape:
     """The density of some points. Duplicates are folded into weights."""
 
     def __init__(self, rows: Doubles, bandwidth: float, is_gaussian: bool, n_threads: int) -> None:
-        firsts, places = distinct_rows(rows)
-        self.distinct, (n, dim) = rows.take(firsts, axis=0), (len(firsts), rows.shape[1])
+        self.distinct, _, places = distinct(rows)
+        n, dim = self.distinct.shape
         tree = build_tree(self.distinct, dim, n_threads)
         self._field = Field(tree, np.bincount(places)[tree.order])
         self._bandwidth, self._n_threads = bandwidth, n_threads
@@ -51,7 +52,7 @@ class Landscape:
         places, supports = [], []
         with Progress("MeanShift", None, "steps") as progress:
             for n_iter in range(max_iter + 1):
-                seeds = seeds.take(distinct_rows(seeds)[0], axis=0)
+                seeds = distinct(seeds)[0]
                 totals = self._pull(seeds)
                 progress.advance(len(seeds), f"{len(seeds)} seeds moving")
                 if not totals[:, -1].all():

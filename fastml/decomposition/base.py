@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fastml._runtime.arrays import Doubles, Matrix
 from fastml._runtime.blas import one_blas_thread
-from fastml._runtime.estimator import Estimator
+from fastml._runtime.estimator import Transformer
 from fastml._runtime.inputs import as_matrix, float_type
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import count_jobs
@@ -24,7 +23,7 @@ def solving(n_threads: int) -> Iterator[None]:
         yield
 
 
-class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Projection(Transformer):
     """An estimator whose `components_` are orthonormal rows."""
 
     _takes_sparse = _keeps_strides = True
@@ -41,17 +40,10 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _restore_rows(self, X: Any, sizes: Any) -> NDArray[Any]:
         self._require_fitted()
+        if not len(self.components_) and np.shape(X)[1:] == (0,):
+            return np.zeros((len(X), self.components_.shape[1]), self.components_.dtype)
         X = as_matrix(X)
         if X.shape[1] != len(self.components_):
             raise ValueError(f"X has {X.shape[1]} columns, for {len(self.components_)} components")
         axes = (self.components_.T * sizes).T
         return projected(X, None, axes, self._dtype(X), count_jobs(self.n_jobs))
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

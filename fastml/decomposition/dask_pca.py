@@ -7,7 +7,7 @@ from fastml._runtime.inputs import float_type
 from fastml._runtime.threads import count_jobs
 from fastml.decomposition.base import solving
 from fastml.decomposition.gram import live_pairs
-from fastml.decomposition.moments import Moments
+from fastml.decomposition.moments import Moments, merge_means
 from fastml.decomposition.solver import Problem, Rule, Scatter, Solution, largest_signs, serves
 
 
@@ -29,10 +29,10 @@ def _scatter(block: Block, k: int, tol: float, n_jobs: int) -> Scatter | None:
 def _joined(a: Scatter | None, b: Scatter | None) -> Scatter | None:
     if a is None or b is None:
         return None
-    n, gap = a.n + b.n, (b.origin - a.origin) + (b.offset - a.offset)
     with np.errstate(all="ignore"):
-        matrix = a.matrix + b.matrix + np.outer(gap, gap * (a.n * b.n / n))
-    return Scatter(n, a.origin, a.offset + gap * (b.n / n), matrix, max(a.least, b.least))
+        offset, between = merge_means(a, b)
+        matrix = a.matrix + b.matrix + np.outer(between, between)
+    return Scatter(a.n + b.n, a.origin, offset, matrix, max(a.least, b.least))
 
 
 def by_scatter(

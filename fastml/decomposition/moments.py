@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._runtime.arrays import Doubles, Matrix
-from fastml.decomposition.solver import Problem
+from fastml.decomposition.solver import Problem, Scatter
 
 
 class Moments(NamedTuple):
@@ -27,9 +27,18 @@ class Moments(NamedTuple):
         return cls(X.shape[0], found.shift / found.scale, found.offset / found.scale, root)
 
     def merged(self, other: "Moments") -> "Moments":
-        """Return the moments of both batches (Chan, Golub and LeVeque, 1979)."""
-        n, gap = self.n + other.n, (other.origin - self.origin) + (other.offset - self.offset)
-        root = np.vstack([self.root, other.root, gap * (self.n * other.n / n) ** 0.5])
+        """Return the moments of both batches."""
+        offset, between = merge_means(self, other)
+        root = np.vstack([self.root, other.root, between])
         if len(root) > root.shape[1]:
             root = np.asarray(np.linalg.qr(root, "r"))
-        return Moments(n, self.origin, self.offset + gap * (other.n / n), root)
+        return Moments(self.n + other.n, self.origin, offset, root)
+
+
+def merge_means(a: Moments | Scatter, b: Moments | Scatter) -> tuple[Doubles, Doubles]:
+    """Return both parts' mean, from `a.origin`, and a root of what their gap adds to the scatter.
+
+    The formula is Chan, Golub and LeVeque's, 1979.
+    """
+    gap, share = (b.origin - a.origin) + (b.offset - a.offset), b.n / (a.n + b.n)
+    return a.offset + gap * share, gap * (a.n * share) ** 0.5

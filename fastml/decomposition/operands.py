@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastml._neighbors._points import EXACT_PANEL, DensePoints
 from fastml._neighbors._sparse import Compressed
+from fastml._neighbors.points import is_dense
 from fastml._runtime.arrays import LINE_BYTES, Doubles, Matrix, aligned_empty
 from fastml._runtime.blas import run_products, sum_products
 from fastml._runtime.threads import run_tasks, spans
@@ -84,7 +85,7 @@ class Operand:
     def gram(self, dtype: DTypeLike) -> Doubles | None:
         """Return what `gram_of` does by the compiled pass, or None where BLAS is quicker."""
         width, line = self.width, LINE_BYTES // np.dtype(dtype).itemsize
-        if self.is_turned or width > MAX_TILED_WIDTH or not isinstance(self.X, np.ndarray):
+        if self.is_turned or width > MAX_TILED_WIDTH:
             return None
         n_panels, points, shift = -(-width // line), self._points, self._float_shift
 
@@ -181,6 +182,9 @@ class SparseOperand(Operand):
         side = self._side()
         return np.asarray(side.matrix[rows].toarray() - np.outer(side.left[rows], side.right))
 
+    def gram(self, dtype: DTypeLike) -> None:
+        return None
+
     def times(self, vectors: NDArray[Any]) -> NDArray[Any]:
         return np.ascontiguousarray(self._side().times(vectors, self.n_threads), vectors.dtype)
 
@@ -191,5 +195,5 @@ class SparseOperand(Operand):
 
 def operand_of(X: Matrix, scale: float, shift: Doubles, is_turned: bool, n_threads: int) -> Operand:
     """Return the operand for a dense or sparse matrix."""
-    kind = Operand if isinstance(X, np.ndarray) else SparseOperand
+    kind = Operand if is_dense(X) else SparseOperand
     return kind(X, scale, shift, is_turned, n_threads)

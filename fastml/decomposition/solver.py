@@ -122,9 +122,8 @@ class Problem:
             self.total, self._is_surveyed = float(np.einsum("i,i", entries, entries)), True
             return
         summary = summarize(X, self._n_threads)
-        largest = max(-summary.lows.min(), summary.highs.max())
-        spread = (summary.highs / 2 - summary.lows / 2).max() if self._centres else largest
-        if (scale := safe_scale(spread, largest, 40)) != 1:
+        spread = summary.spread if self._centres else summary.largest
+        if (scale := safe_scale(spread, summary.largest, 40)) != 1:
             summary = summarize(X, self._n_threads, scale)
         self._use(scale, summary.means * self._centres)
         squares = summary.variances if self._centres else summary.variances + summary.means**2
@@ -216,6 +215,14 @@ class Problem:
             block = min(4 * block, k + -k % 8)
         return None
 
+    def _enough_pairs(self, wanted: int | Rule, is_exact: bool) -> Pairs:
+        rule, k = (wanted, FIRST_GUESS) if callable(wanted) else (None, max(1, wanted))
+        while (rule is None or not is_dense(self._X)) and (pairs := self._by_lanczos(k)):
+            if rule is None or rule(pairs.values, self.total) <= k:
+                return pairs
+            k *= 2
+        return self._by_gram(self._operand.width if rule else k, rule, is_exact)
+
     def solve(
         self, wanted: int | Rule, needs_left: bool = False, is_exact: bool = False
     ) -> Solution:
@@ -223,14 +230,7 @@ class Problem:
 
         With `is_exact`, the accuracy is float64's whatever X's type.
         """
-        width, pairs = self._operand.width, None
-        rule, k = (wanted, FIRST_GUESS) if callable(wanted) else (None, max(1, wanted))
-        while not is_dense(self._X) or rule is None:
-            pairs = self._by_lanczos(k)
-            if pairs is None or rule is None or rule(pairs.values, self.total) <= k:
-                break
-            k *= 2
-        pairs = pairs or self._by_gram(width if rule else k, rule, is_exact)
+        width, pairs = self._operand.width, self._enough_pairs(wanted, is_exact)
         k = min(width, wanted(pairs.values, self.total) if callable(wanted) else wanted)
         squares = pairs.values**2
         rest = squares[k:].sum() if len(squares) == width else self.total - squares[:k].sum()
