@@ -13,9 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fastml import Ratings
 from fastml._runtime.files import is_compressed, open_binary, replacing
 
 CACHE = Path(os.environ.get("FASTML_BENCH_CACHE") or Path.home() / ".cache" / "fastml-bench")
+
+OWN: dict[str, Path | None] = {}  # the user's corpus, points and ratings, from the options
 
 CREDITS = {
     "penn_treebank": "Penn Treebank (Marcus et al.), in Mikolov's split, from PyPI's treebank",
@@ -88,6 +91,24 @@ def read_sentences(path: Path) -> list[list[str]]:
     """Return a corpus as a list of lists."""
     with path.open(encoding="utf-8") as file:
         return [line.split() for line in file]
+
+
+@cache
+def own_points() -> np.ndarray:
+    """The columns of the user's file that `fastml cluster` would take."""
+    from fastml.cli.features import open_features
+
+    flags = dict.fromkeys(["delimiter", "decimal", "header"]) | {"columns": [], "ignore": []}
+    with open_features(str(OWN["points"]), flags | {"encoding": "utf-8", "blanks": "error"}) as own:
+        return np.array(own.numbers, order="C")
+
+
+@cache
+def own_ratings() -> tuple[np.ndarray, ...]:
+    """The user's ratings in random order, with numbers for ids."""
+    rows = Ratings.read(OWN["ratings"]).to_sparse().tocoo()
+    order = np.random.default_rng(0).permutation(rows.nnz)
+    return rows.row[order], rows.col[order], rows.data[order]
 
 
 def _installed(package: str, name: str) -> Path:

@@ -1,11 +1,11 @@
 """Scores word vectors from any library by the same plain NumPy code."""
 
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gensim.test.utils import datapath
 from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
@@ -17,6 +17,8 @@ def _unit_rows(wv: Any) -> NDArray[np.float32]:
 
 
 def _records(name: str) -> list[list[str]]:
+    from gensim.test.utils import datapath
+
     lines = Path(datapath(name)).read_text().lower().splitlines()
     return [line.split() for line in lines if not line.startswith((":", "#"))]
 
@@ -48,7 +50,9 @@ def wordsim(wv: Any) -> float:
 
 
 def english_scores(model: Any) -> dict[str, float]:
-    """Both scores, under the names that the report shows."""
+    """Both scores, under the names that the report shows. Their data comes with gensim."""
+    if not find_spec("gensim"):
+        return {}
     return {"analogy": analogy_accuracy(model.wv), "WordSim353": wordsim(model.wv)}
 
 

@@ -1,7 +1,5 @@
 """K-means, DBSCAN and MeanShift, against scikit-learn, its Intel extension, faiss and dbscan."""
 
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -10,20 +8,15 @@ import sklearn.cluster
 
 import fastml
 
-from .datasets import blobs, fashion, pixels, places, uniform
+from .datasets import OWN, blobs, fashion, own_points, pixels, places, uniform
+from .peers import library, peer
 
-pytestmark = [pytest.mark.usefixtures("equal_threads"), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 against_sklearn = pytest.mark.parametrize("contender", ["fastml", "scikit-learn"])
 
 
 def sample(X, n):
     return X[np.random.default_rng(0).choice(len(X), n, replace=False)]
-
-
-def library(contender):
-    if contender == "intelex":
-        return pytest.importorskip("sklearnex.cluster")
-    return fastml if contender == "fastml" else sklearn.cluster
 
 
 KMEANS = {
@@ -60,6 +53,9 @@ MEANSHIFT = {
     "3,000 of fashion 16": (lambda: fashion(16)[:3000], 1200, False),
     "3,000 of fashion 100": (lambda: fashion(100)[:3000], 1600, False),
 }
+if OWN["points"]:
+    KMEANS |= {f"own points, k={k}": (own_points, k) for k in (10, 100)}
+    DBSCAN["own points"] = own_points, None
 
 
 def rounds_for(contender, X):
@@ -72,14 +68,20 @@ def agreement(labels):
     return {"clusters": int(labels.max()) + 1, "checksum": checksum}
 
 
+@pytest.mark.chart("K-means, iterations")
 @pytest.mark.parametrize("contender", ["fastml", "scikit-learn", "elkan", "intelex", "faiss"])
 @pytest.mark.parametrize("case", KMEANS)
 def test_iterations(race, contender, case):
     """Up to 50 iterations from the same centres."""
     X, k = KMEANS[case][0](), KMEANS[case][1]
-    start, judge = sample(np.unique(X[::7], axis=0), k), sklearn.cluster.KMeans(1).fit(X[:2])
+    start, judge = (
+        sample(np.unique(X[:: 7 if len(X) > 10_000 else 1], axis=0), k),
+        sklearn.cluster.KMeans(1).fit(X[:2]),
+    )
     algorithm = "elkan" if contender == "elkan" else "lloyd"
-    model = library(contender).KMeans(k, init=start, max_iter=50, tol=0, algorithm=algorithm)
+    model = library(contender, "cluster").KMeans(
+        k, init=start, max_iter=50, tol=0, algorithm=algorithm
+    )
 
     def run():
         return model.fit(X).cluster_centers_
@@ -89,28 +91,31 @@ def test_iterations(race, contender, case):
         return {"inertia": -judge.score(X.astype(float))}
 
     if contender == "faiss":
-        faiss, narrow = pytest.importorskip("faiss"), X.astype(np.float32)
+        faiss, narrow = peer("faiss"), X.astype(np.float32)
         n_iter = fastml.KMeans(k, init=start, max_iter=50, tol=0).fit(X).n_iter_
 
         def run():
-            peer = faiss.Kmeans(X.shape[1], k, niter=n_iter, max_points_per_centroid=len(X))
-            peer.train(narrow, init_centroids=start.astype(np.float32))
-            return peer.centroids
+            trainer = faiss.Kmeans(X.shape[1], k, niter=n_iter, max_points_per_centroid=len(X))
+            trainer.train(narrow, init_centroids=start.astype(np.float32))
+            return trainer.centroids
 
-    race(f"iterations, {case}", run, inertia, rounds_for(contender, X))
+    race(f"K-means, iterations, {case}", run, inertia, rounds_for(contender, X))
 
 
 @against_sklearn
-@pytest.mark.parametrize("case", list(KMEANS)[:10])
+@pytest.mark.parametrize("case", [case for case in KMEANS if "blobs" not in case])
 def test_whole_fit(race, contender, case):
     """As float64, where one seed gives both the same seeds and iterations."""
-    X, model = KMEANS[case][0]().astype(float), library(contender).KMeans(KMEANS[case][1])
+    X, model = (
+        KMEANS[case][0]().astype(float),
+        library(contender, "cluster").KMeans(KMEANS[case][1]),
+    )
 
     def judge(model):
         return {"inertia": model.inertia_, "iterations": model.n_iter_}
 
     model.random_state = 0
-    race(f"whole fit, {case}", lambda: model.fit(X), judge, 3 if X.size < 2_000_000 else 1)
+    race(f"K-means, whole fit, {case}", lambda: model.fit(X), judge, 3 if X.size < 2_000_000 else 1)
 
 
 @against_sklearn
@@ -118,25 +123,26 @@ def test_whole_fit(race, contender, case):
 def test_predict(race, contender, case):
     X, k = KMEANS[case][0](), KMEANS[case][1]
     centres = fastml.KMeans(k, init="random", n_init=1, random_state=0, max_iter=10).fit(X)
-    model = library(contender).KMeans(k, init=X[:k], max_iter=1).fit(X[:k])
+    model = library(contender, "cluster").KMeans(k, init=X[:k], max_iter=1).fit(X[:k])
     model.cluster_centers_ = centres.cluster_centers_
-    race(f"predict, {case}", lambda: model.predict(X), agreement, 9)
+    race(f"K-means, predict, {case}", lambda: model.predict(X), agreement, 9)
 
 
+@pytest.mark.chart("DBSCAN")
 @pytest.mark.parametrize("contender", ["fastml", "scikit-learn", "intelex", "dbscan"])
 @pytest.mark.parametrize("case", DBSCAN)
 def test_dbscan(race, contender, case, threads):
     X, eps = DBSCAN[case][0]().astype(float), DBSCAN[case][1]
-    dim = X.shape[1]
+    dim, eps = X.shape[1], eps or float(np.quantile(fastml.k_distances(X, 10), 0.75)) or 1e-9
     if (contender == "intelex" and dim <= 3) or (contender == "scikit-learn" and len(X) > 10**6):
         pytest.skip("it would take hours, or all the memory")
     if contender == "dbscan" and dim > 3:
         pytest.skip("it gives other clusters")
-    model = library(contender).DBSCAN(eps, min_samples=10, n_jobs=threads)
-    peer = pytest.importorskip("dbscan") if contender == "dbscan" else None
+    model = library(contender, "cluster").DBSCAN(eps, min_samples=10, n_jobs=threads)
+    package = peer("dbscan") if contender == "dbscan" else None
     race(
         f"DBSCAN, {case}",
-        lambda: peer.DBSCAN(X, eps=eps, min_samples=10)[0] if peer else model.fit_predict(X),
+        lambda: package.DBSCAN(X, eps=eps, min_samples=10)[0] if package else model.fit_predict(X),
         agreement,
         3 if contender in ("fastml", "dbscan") else 1,
     )
@@ -144,7 +150,7 @@ def test_dbscan(race, contender, case, threads):
 
 @pytest.mark.parametrize("contender", ["fastml"])
 @pytest.mark.parametrize("case", ["blobs", "uniform", "duplicates", "within eps"])
-def test_ten_million_points(race, contender, case):
+def test_ten_million_points(race, run, contender, case):
     """A whole process, its data included."""
     change = {
         "blobs": "X[:] = np.random.default_rng(1).normal(size=X.shape); X *= 0.1",
@@ -153,29 +159,26 @@ def test_ten_million_points(race, contender, case):
         "within eps": "X[:5_000_000] *= 0.0003",
     }[case]
     script = f"""
-import re, time, numpy as np
+import time, numpy as np
 from fastml import DBSCAN
 X = np.random.default_rng(0).random((10**7, 2))
 {change}
 started = time.perf_counter()
 DBSCAN(0.0005, min_samples=10).fit(X)
 print(time.perf_counter() - started)
-print(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 """
-
-    def judge(output):
-        seconds, kilobytes = map(float, output.split())
-        return {"fit, s": round(seconds, 2), "peak, MB": round(kilobytes * 1024 / 1e6)}
-
-    race(f"10M, {case}", lambda: subprocess.check_output([sys.executable, "-c", script]), judge)
+    race(f"DBSCAN, 10M, {case}", lambda: run.python("-c", script), lambda out: {"fit, s": out})
 
 
+@pytest.mark.chart("MeanShift")
 @against_sklearn
 @pytest.mark.parametrize("case", MEANSHIFT)
 def test_meanshift(race, contender, case, threads):
     make, bandwidth, uses_bins = MEANSHIFT[case]
     X = make().astype(float)
-    model = library(contender).MeanShift(bandwidth=bandwidth, bin_seeding=uses_bins, n_jobs=threads)
+    model = library(contender, "cluster").MeanShift(
+        bandwidth=bandwidth, bin_seeding=uses_bins, n_jobs=threads
+    )
     race(
         f"MeanShift, {case}",
         lambda: model.fit_predict(X),
@@ -188,9 +191,10 @@ def test_meanshift(race, contender, case, threads):
 @pytest.mark.parametrize("case", ["20,000 places", "10,000 of fashion 50"])
 def test_bandwidth(race, contender, case, threads):
     X = sample(places(), 20_000) if "places" in case else fashion(50)[:10_000].astype(float)
+    estimate = library(contender, "cluster").estimate_bandwidth
     race(
         f"estimate_bandwidth, {case}",
-        lambda: library(contender).estimate_bandwidth(X, n_jobs=threads),
+        lambda: estimate(X, n_jobs=threads),
         lambda bandwidth: {"bandwidth": bandwidth},
         1 + 2 * (contender == "fastml"),
     )
@@ -204,7 +208,7 @@ def test_300_rows(race, contender, kind, dim):
         pytest.skip("it has none")
     X = blobs(300, dim, 4)
     how = {"KMeans": {"n_clusters": 5, "random_state": 0}, "DBSCAN": {"eps": 1.2 * dim**0.5 - 1}}
-    make = getattr(library(contender), kind)
+    make = getattr(library(contender, "cluster"), kind)
     rounds = 3 if kind == "MeanShift" else 200
     race(
         f"{kind}, 300 x {dim}", lambda: make(**how.get(kind, {})).fit(X).labels_, agreement, rounds

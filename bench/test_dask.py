@@ -6,15 +6,18 @@ import signal
 import threading
 from contextlib import contextmanager
 
+import dask.array as da
+import distributed
 import numpy as np
 import pytest
 
 import fastml
 
 from .datasets import blobs, fashion, places
+from .peers import library
 from .quality import english_scores
+from .results import ERROR
 
-da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore")
 both = pytest.mark.parametrize("contender", ["fastml", "dask-ml"])
 
@@ -56,13 +59,13 @@ class TestEstimators:
     @pytest.mark.parametrize("is_whole", [False, True])
     def test_kmeans(self, race, contender, client, case, is_whole):
         X, k = CASES[case][0](), CASES[case][1]
-        library = fastml if contender == "fastml" else pytest.importorskip("dask_ml.cluster")
+        kind = library(contender, "cluster").KMeans
         array, start = spread(client, X), X[:: len(X) // k][:k].copy()
-        library.KMeans(2, init=start[:2].copy(), max_iter=1).fit(array)  # imports on the workers
+        kind(2, init=start[:2].copy(), max_iter=1).fit(array)  # imports on the workers
         settings = {"random_state": 0} if is_whole else {"init": start, "tol": 0}
 
         def call():
-            model = library.KMeans(k, max_iter=10, **settings).fit(array)
+            model = kind(k, max_iter=10, **settings).fit(array)
             model.labels_.max().compute()
             return model
 
@@ -72,29 +75,34 @@ class TestEstimators:
             ).cluster_centers_ = model.cluster_centers_
             return {"inertia": -own.score(X)}
 
-        race(f"K-means, {case}, k={k}, {'seeding and ' * is_whole}10 iterations", call, judge)
+        race(f"Dask, K-means, {case}, k={k}, {'seeding and ' * is_whole}10 iterations", call, judge)
 
     @pytest.mark.parametrize("contender", ["fastml", "dask-ml", "dask-ml, full"])
     @pytest.mark.parametrize("case", ["4M x 16", "fashion"])
     def test_pca(self, race, contender, client, case):
         X = CASES[case][0]()
-        library = fastml if contender == "fastml" else pytest.importorskip("dask_ml.decomposition")
+        kind = library(contender, "decomposition").PCA
         array, truth = spread(client, X), fastml.PCA(10).fit(X.astype(float)).explained_variance_
 
-        model = library.PCA(10, svd_solver="full" if "full" in contender else "auto")
+        model = kind(10, svd_solver="full" if "full" in contender else "auto")
 
         def judge(model):
-            return {"largest relative error": abs(model.explained_variance_ / truth - 1).max()}
+            return {ERROR: abs(model.explained_variance_ / truth - 1).max()}
 
-        race(f"PCA, {case}, k=10", lambda: model.fit(array), judge, 1 if "full" in contender else 3)
+        race(
+            f"Dask, PCA, {case}, k=10",
+            lambda: model.fit(array),
+            judge,
+            1 if "full" in contender else 3,
+        )
 
-    @pytest.mark.parametrize("contender", ["fastml", "one machine"])
+    @pytest.mark.parametrize("contender", ["fastml", "fastml, one machine"])
     def test_dbscan(self, race, contender, client):
         X = blobs(5_000_000, 2, 200, 30)
         data = spread(client, X) if contender == "fastml" else X
         model = fastml.DBSCAN(0.05, min_samples=10)
         race(
-            "DBSCAN, 5M x 2",
+            "Dask, DBSCAN, 5M x 2",
             lambda: model.fit(data),
             lambda _: {"sum of labels": int(model.labels_.sum())},
             3,
@@ -107,18 +115,19 @@ def test_three_times_the_memory(race, contender):
         array = da.random.default_rng(0).random((22_500_000, 20), chunks=(250_000, 20))
         model = fastml.KMeans(10, max_iter=3, random_state=0)
         race(
-            "K-means, 3.6 GB on workers of 1.2 GB in all",
+            "Dask, K-means, 3.6 GB on workers of 1.2 GB in all",
             lambda: model.fit(array),
             lambda _: {"inertia": model.inertia_},
         )
 
 
 @pytest.mark.parametrize(
-    "contender", ["fastml", "2 workers", "4 workers", "4 workers, one killed", "8 workers"]
+    "contender",
+    ["fastml", *(f"fastml, {n} workers" for n in (2, 4, 8)), "fastml, 4 workers, one killed"],
 )
 def test_word2vec(race, contender, corpus, tmp_path, caplog):
     """The contender fastml is one thread without Dask."""
-    lines, case = corpus.read_bytes().splitlines(keepends=True), "skip-gram, 16 files"
+    lines, case = corpus.read_bytes().splitlines(keepends=True), "Dask, skip-gram, 16 files"
     for i in range(16):
         (tmp_path / f"{i:02}").write_bytes(
             b"".join(lines[len(lines) * i // 16 : len(lines) * (i + 1) // 16])
@@ -135,7 +144,7 @@ def test_word2vec(race, contender, corpus, tmp_path, caplog):
         facts = {"rounds": len(sent), "MB out": sent.mean() / 1e6, "MB back": received.mean() / 1e6}
         return english_scores(model) | facts
 
-    with cluster_of(int(contender.split()[0])) as client, caplog.at_level(logging.DEBUG, "fastml"):
+    with cluster_of(int(contender.split()[1])) as client, caplog.at_level(logging.DEBUG, "fastml"):
         victim = next(iter(client.run(os.getpid).values()))
         timer = threading.Timer(10, os.kill, [victim, signal.SIGKILL])
         if "killed" in contender:

@@ -10,9 +10,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import fastml
 
-from .datasets import fashion, pixels
+from .datasets import OWN, fashion, own_points, pixels
+from .peers import library
+from .results import ERROR
 
-pytestmark = [pytest.mark.usefixtures("equal_threads"), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def mixed(n, dim, rank, decay):
@@ -33,6 +35,8 @@ CASES = {
     "500k x 200, float32": (lambda: mixed(500_000, 200, 200, 0.5).astype(np.float32), 20),
     "300 x 20": (lambda: mixed(300, 20, 20, 1), 5),
 }
+if OWN["points"]:
+    CASES["own points"] = own_points, 10
 
 
 @cache
@@ -43,9 +47,10 @@ def reference(case):
 
 
 def error(found, truth):
-    return {"largest relative error": float(np.abs(found / truth[: len(found)] - 1).max())}
+    return {ERROR: float(np.abs(found / truth[: len(found)] - 1).max())}
 
 
+@pytest.mark.chart("PCA")
 @pytest.mark.parametrize("contender", ["fastml", "scikit-learn", "intelex", "arpack"])
 @pytest.mark.parametrize("case", CASES)
 def test_pca(race, contender, case):
@@ -53,9 +58,11 @@ def test_pca(race, contender, case):
     is_wide = X.shape[0] < X.shape[1]
     if contender == ("intelex" if is_wide else "arpack"):
         pytest.skip("another solver is far quicker for this shape")
-    library = fastml if contender == "fastml" else sklearn.decomposition
-    library = pytest.importorskip("sklearnex.decomposition") if contender == "intelex" else library
-    model = library.PCA(k, svd_solver="arpack" if contender == "arpack" else "auto", random_state=0)
+    model = library(contender, "decomposition").PCA(
+        k and min(k, *X.shape),
+        svd_solver="arpack" if contender == "arpack" else "auto",
+        random_state=0,
+    )
     race(
         f"PCA, {case}",
         lambda: model.fit(X),
@@ -74,6 +81,7 @@ def tf_idf(corpus):
     return A, svds(A, 100, return_singular_vectors=False, rng=0)[::-1]
 
 
+@pytest.mark.chart("sparse SVD")
 @pytest.mark.parametrize("contender", ["fastml", "propack", "arpack", "scikit-learn"])
 def test_sparse_svd(race, contender, corpus):
     A, truth = tf_idf(corpus)

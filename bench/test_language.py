@@ -1,9 +1,9 @@
 """Language models, against KenLM and PyTorch. KenLM's programs must be on the PATH."""
 
+import itertools
 import re
 import shutil
-import subprocess
-import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -12,27 +12,10 @@ import fastml
 from fastml import Corpus, MixtureLM, NeuralLM, NgramModel
 
 from .datasets import penn_treebank
+from .peers import peer
 
-pytestmark = [pytest.mark.usefixtures("equal_threads"), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 both = pytest.mark.parametrize("contender", ["fastml", "kenlm"])
-FASTML = [sys.executable, "-m", "fastml", "lm"]
-
-
-def run(*command, **how):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
-    return subprocess.run(
-        list(map(str, command)), check=True, capture_output=True, text=True, **how
-    )
-
-
-def peak_of(*command):
-    """Run a command, and return its peak memory."""
-    code = (
-        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    return {"peak MB": int(run(sys.executable, "-c", code, *command).stdout.split()[-1]) / 1e3}
 
 
 @pytest.fixture(scope="module")
@@ -47,59 +30,55 @@ def folder(corpus, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def lmplz(folder, order=5, prune=(0,)):
+def lmplz(run, folder, order=5, prune=(0,)):
     files = "-T", folder, "--text", folder / "train", "--arpa", folder / "arpa"
     run("lmplz", "-o", order, "-S", "4G", *files, *["--prune", *prune] * any(prune))
 
 
-def build(contender, folder):
+def build(run, contender, folder):
     """Make a model file from the text, unless there is one."""
     if not (model := folder / contender).exists():
         if contender == "kenlm":
-            lmplz(folder)
+            lmplz(run, folder)
             run("build_binary", folder / "arpa", model)
         else:
-            run(*FASTML, "train", "-train", folder / "train", "-output", model)
+            run.fastml("lm", "train", "-train", folder / "train", "-output", model)
     return model
 
 
+@pytest.mark.chart("n-grams, training")
 @both
-def test_text_to_arpa(race, contender, folder, threads):
-    command = (
-        *FASTML,
-        "train",
-        "-train",
-        folder / "train",
-        "-output",
-        folder / "own.arpa",
-        "-threads",
-        threads,
-    )
-    call = (lambda: peak_of(*command)) if contender == "fastml" else (lambda: lmplz(folder) or {})
-    race("text to an ARPA file, order 5", call, dict)
+def test_text_to_arpa(race, run, contender, folder):
+    def call():
+        if contender == "kenlm":
+            return lmplz(run, folder)
+        return run.fastml("lm", "train", "-train", folder / "train", "-output", folder / "own.arpa")
+
+    race("text to an ARPA file, order 5", call)
 
 
-@pytest.mark.parametrize("contender", ["fastml", "fastml, to a file", "kenlm"])
-def test_text_to_model(race, contender, folder, threads):
-    name = contender.partition(",")[0]
-    (folder / name).unlink(missing_ok=True)
-    code = f"import fastml; fastml.NgramModel(n_jobs={threads})"
-    code += f".fit({str(folder / 'train')!r}).score('a')"
-    if contender == "fastml":
-        return race(
-            "text to a model, order 5", lambda: peak_of(sys.executable, "-c", code), dict, 3
-        )
+@pytest.mark.chart("n-grams, training")
+@pytest.mark.parametrize("contender", ["fastml", "fastml, in memory", "kenlm"])
+def test_text_to_model(race, run, contender, folder):
+    case = "text to a model file, order 5"
+    if "memory" in contender:
+        code = f"import fastml; fastml.NgramModel().fit({str(folder / 'train')!r}).score('a')"
+        return race(case, lambda: run.python("-c", code), rounds=3)
+    (folder / contender).unlink(missing_ok=True)
 
     def judge(path):
-        n_ngrams = sum(fastml.load(build("fastml", folder), mmap=True).n_ngrams_)
+        n_ngrams = sum(fastml.load(build(run, "fastml", folder), mmap=True).n_ngrams_)
         return {"bytes for each n-gram": path.stat().st_size / n_ngrams}
 
-    race("text to a model, order 5", lambda: build(name, folder), judge)
+    race(case, lambda: build(run, contender, folder), judge)
 
 
 @both
-def test_arpa_to_model(race, contender, folder):
-    build("kenlm", folder)
+def test_arpa_to_model(race, run, contender, folder):
+    if shutil.which("lmplz"):
+        build(run, "kenlm", folder)
+    else:
+        NgramModel().fit(folder / "train").save_arpa(folder / "arpa")
     own = (lambda: NgramModel.load_arpa(folder / "arpa")) if contender == "fastml" else None
     race(
         "reading lmplz's ARPA file",
@@ -107,14 +86,15 @@ def test_arpa_to_model(race, contender, folder):
     )
 
 
+@pytest.mark.chart("n-grams, scoring")
 @pytest.mark.parametrize(
     "contender", ["fastml", "fastml, one thread", "fastml, loaded, one thread", "kenlm"]
 )
 @pytest.mark.parametrize("part", ["test", "train"])
-def test_scoring_a_file(race, contender, folder, part, threads):
+def test_scoring_a_file(race, run, contender, folder, part, threads):
     """Whole commands, but for the loaded model. query has one thread."""
     model, threads = (
-        build(contender.partition(",")[0], folder),
+        build(run, contender.partition(",")[0], folder),
         1 if "one" in contender else threads,
     )
     case = f"scoring the {part} text"
@@ -124,9 +104,8 @@ def test_scoring_a_file(race, contender, folder, part, threads):
 
     def call():
         if contender != "kenlm":
-            return run(*FASTML, "score", model, folder / part, "-threads", threads).stdout
-        with open(folder / part) as text:
-            return run("query", "-v", "summary", model, stdin=text).stdout
+            return run.fastml("lm", "score", model, folder / part, "-threads", threads)
+        return run("sh", "-c", 'exec query -v summary "$0" < "$1"', model, folder / part)
 
     def judge(shown):
         return {"perplexity": float(re.search(r"Perplexity\D+([\d.]+)", shown)[1])}
@@ -134,13 +113,14 @@ def test_scoring_a_file(race, contender, folder, part, threads):
     race(case, call, judge, 3)
 
 
+@pytest.mark.chart("n-grams, scoring")
 @both
 @pytest.mark.parametrize("n_lines", [1, 100, 50_000])
-def test_one_sentence(race, contender, folder, n_lines):
+def test_one_sentence(race, run, contender, folder, n_lines):
     """A few lines, again and again, stay in the cache."""
-    load = fastml.load if contender == "fastml" else pytest.importorskip("kenlm").Model
+    load = fastml.load if contender == "fastml" else peer("kenlm").Model
     model, lines = (
-        load(str(build(contender, folder))),
+        load(str(build(run, contender, folder))),
         (folder / "test").read_text("utf-8").splitlines(),
     )
     lines = (lines[:n_lines] * (50_000 // min(n_lines, len(lines)) + 1))[:50_000]
@@ -151,10 +131,10 @@ def test_one_sentence(race, contender, folder, n_lines):
 @both
 @pytest.mark.parametrize("order", [2, 3, 5])
 @pytest.mark.parametrize("prune", [[0], [0, 1]])
-def test_penn_treebank(race, contender, order, prune, tmp_path):
+def test_penn_treebank(race, run, contender, order, prune, tmp_path):
     """The difference is the largest in a word's score: for fastml, from KenLM reading its ARPA
     file, and for KenLM, from fastml."""
-    kenlm = pytest.importorskip("kenlm")
+    kenlm = peer("kenlm") if contender == "kenlm" or find_spec("kenlm") else None
     for part in "train", "test":
         (tmp_path / part).write_text(penn_treebank(part).read_text().replace("<unk>", "UNK"))
     lines = (tmp_path / "test").read_text().splitlines()
@@ -162,13 +142,15 @@ def test_penn_treebank(race, contender, order, prune, tmp_path):
     def call():
         if contender == "fastml":
             return NgramModel(order, prune=prune).fit(tmp_path / "train")
-        lmplz(tmp_path, order, prune)
+        lmplz(run, tmp_path, order, prune)
         return kenlm.Model(str(tmp_path / "arpa"))
 
     def scores(model):
         return np.array([own[0] for line in lines for own in model.full_scores(line)])
 
     def judge(model):
+        if not kenlm:
+            return {"perplexity": 10 ** -scores(model).mean()}
         own = NgramModel(order, prune=prune).fit(tmp_path / "train")
         own.save_arpa(tmp_path / "own.arpa")
         other = kenlm.Model(str(tmp_path / "own.arpa")) if contender == "fastml" else own
@@ -180,15 +162,20 @@ def test_penn_treebank(race, contender, order, prune, tmp_path):
     race(f"Penn Treebank, order {order}, prune {prune}", call, judge)
 
 
+@pytest.mark.chart("neural language model")
 @pytest.mark.parametrize(
-    "contender", ["fastml", "pytorch, the same sampling", "pytorch, full softmax"]
+    ("contender", "n_epochs"),
+    [
+        *itertools.product(["fastml", "pytorch"], [1, NeuralLM.n_epochs]),
+        ("pytorch, full softmax", 1),
+    ],
 )
-@pytest.mark.parametrize("n_epochs", [1, NeuralLM.n_epochs])
 def test_neural(race, contender, n_epochs, threads):
+    """PyTorch has the same sampling and optimizer, unless it takes the full softmax."""
     train, valid, test = map(penn_treebank, ("train", "valid", "test"))
     model = NeuralLM(vector_size=128, n_epochs=n_epochs)
     if contender != "fastml":
-        pytest.importorskip("torch").set_num_threads(threads)
+        peer("torch").set_num_threads(threads)
         from . import torch_lm
 
         # A model of the same words, to take PyTorch's weights.

@@ -3,6 +3,7 @@
 import itertools
 import time
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -12,9 +13,10 @@ from threadpoolctl import threadpool_limits
 import fastml
 from fastml import ImplicitALS, ItemKNN, LatentFactorModel, Ratings, UserKNN
 
-from .datasets import generated_ratings, movielens
+from .datasets import OWN, generated_ratings, movielens, own_ratings
+from .peers import peer
 
-pytestmark = [pytest.mark.usefixtures("equal_threads"), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 DATA = {
     "MovieLens 100K": lambda: movielens()[:3],
@@ -22,6 +24,8 @@ DATA = {
     "20M": lambda: generated_ratings(20_000_000, 138_000, 27_000),
     "3M, thin": lambda: generated_ratings(3_000_000, 300_000, 100_000),
 }
+if OWN["ratings"]:
+    DATA["own ratings"] = own_ratings
 ROUNDS = {"MovieLens 100K": 9, "1M": 3}
 
 
@@ -41,7 +45,7 @@ def as_csr(users, items, values):
 
 
 def fit_libmf(train, threads, penalty, n_epochs):
-    mf = pytest.importorskip("libmf.mf")
+    mf = peer("libmf.mf")
     penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": penalty, "lambda_q2": penalty}
     model = mf.MF(k=100, nr_threads=threads, nr_iters=n_epochs, quiet=True, **penalties)
     model.fit(np.stack(train, axis=1, dtype=np.float32))
@@ -58,8 +62,13 @@ def libmf_rmse(model, train, test):
 
 @cache
 def tuned_libmf(case, threads):
-    """LIBMF's best RMSE over a grid, and its quickest settings that come within 0.002 of that."""
+    """LIBMF's best RMSE over a grid, and its quickest settings that come within 0.002 of that.
+
+    Without LIBMF, the goal is what fastml's defaults reach.
+    """
     train, test = parts(case)
+    if not find_spec("libmf"):
+        return rmse(LatentFactorModel().fit(Ratings(*train)).predict(*test[:2]), test), (0, 0)
     penalties = {"1M": (0.04, 0.05, 0.065, 0.08), "20M": (0.035, 0.05)}.get(
         case, (0.06, 0.08, 0.1, 0.12, 0.15, 0.2)
     )
@@ -73,6 +82,7 @@ def tuned_libmf(case, threads):
     )
 
 
+@pytest.mark.chart("latent factors, SGD")
 @pytest.mark.parametrize("contender", ["fastml", "fastml, defaults", "libmf"])
 @pytest.mark.parametrize("case", DATA)
 def test_sgd(race, contender, case, threads):
@@ -93,14 +103,17 @@ def test_sgd(race, contender, case, threads):
     race(name, lambda: model.fit(Ratings(*train)), judge, rounds)
 
 
+@pytest.mark.chart("Pearson kNN")
 @pytest.mark.parametrize("contender", ["fastml", "fastml, defaults", "surprise"])
-@pytest.mark.parametrize("side", ["item", "user"])
-@pytest.mark.parametrize("measure", ["pearson", "pearson_baseline"])
-@pytest.mark.parametrize("case", ["MovieLens 100K", "1M"])
+@pytest.mark.parametrize(
+    ("case", "measure", "side"),
+    [
+        *itertools.product(["MovieLens 100K"], ["pearson", "pearson_baseline"], ["item", "user"]),
+        ("1M", "pearson", "item"),
+    ],
+)
 def test_pearson_knn(race, contender, case, measure, side):
     train, test = parts(case)
-    if case == "1M" and (side, measure) != ("item", "pearson"):
-        pytest.skip("Surprise takes minutes")
     rules = {"normalize": "mean", "shrinkage": 0} if measure == "pearson" else {}
     kind = ItemKNN if side == "item" else UserKNN
     model = kind(measure, **rules) if contender == "fastml" else kind()
@@ -117,11 +130,12 @@ def test_pearson_knn(race, contender, case, measure, side):
         pairs = zip(test[0].tolist(), test[1].tolist(), strict=True)
         return np.array([model.predict(*pair).est for pair in pairs])
 
-    surprise = pytest.importorskip("surprise") if contender == "surprise" else None
+    surprise = peer("surprise") if contender == "surprise" else None
     call, rounds = (run_surprise, 1) if surprise else (run, ROUNDS[case])
     race(f"{side} kNN, {measure}, {case}", call, lambda found: {"RMSE": rmse(found, test)}, rounds)
 
 
+@pytest.mark.chart("item cosine")
 @pytest.mark.parametrize("contender", ["fastml", "similaripy"])
 @pytest.mark.parametrize("case", DATA)
 def test_item_cosine(race, contender, case, threads):
@@ -141,12 +155,12 @@ def test_item_cosine(race, contender, case, threads):
         values = found if contender == "fastml" else found.data[found.row != found.col]
         return {"sum of similarities": float(values.sum(dtype=float))}
 
-    similaripy = None if contender == "fastml" else pytest.importorskip("similaripy")
+    similaripy = None if contender == "fastml" else peer("similaripy")
     race(f"item cosine, top 100, {case}", run, judge, ROUNDS.get(case, 1))
 
 
 def implicit_als(threads, **settings):
-    als = pytest.importorskip("implicit.cpu.als")
+    als = peer("implicit.cpu.als")
     return als.AlternatingLeastSquares(64, num_threads=threads, random_state=0, **settings)
 
 
@@ -163,11 +177,11 @@ def test_top_ten(race, contender, factors, threads):
         if contender == "fastml":
             vars(model).pop("_catalog", None)
             return model.recommend().score
-        return peer.recommend(np.arange(seen.shape[0]), seen)[1]
+        return other.recommend(np.arange(seen.shape[0]), seen)[1]
 
     if contender == "implicit":
-        peer = implicit_als(threads)
-        peer.user_factors, peer.item_factors = (
+        other = implicit_als(threads)
+        other.user_factors, other.item_factors = (
             model.user_factors_.copy(),
             model.item_factors_.copy(),
         )
@@ -184,6 +198,7 @@ def recall(lists, users, test):
     return {"recall@10": float(np.mean(hits[totals > 0] / totals[totals > 0]))}
 
 
+@pytest.mark.chart("implicit ALS")
 @pytest.mark.parametrize("contender", ["fastml", "implicit"])
 @pytest.mark.parametrize("case", DATA)
 def test_als(race, contender, case, threads):
@@ -213,7 +228,7 @@ def test_als(race, contender, case, threads):
     "name",
     ["Popularity", "ItemKNN", "UserKNN", "SVDRecommender", "ImplicitALS", "LatentFactorModel"],
 )
-@pytest.mark.parametrize("case", ["MovieLens 100K", "20M"])
+@pytest.mark.parametrize("case", [case for case in DATA if case not in ("1M", "3M, thin")])
 def test_defaults(race, contender, case, name):
     """Times the fit. The large case is judged on the test ratings of a twentieth of the users."""
     train, test = parts(case)

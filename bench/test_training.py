@@ -1,17 +1,11 @@
 """word2vec, from the text to the vectors, against gensim."""
 
-import subprocess
-import sys
-
-import gensim.models
 import pytest
 
-import fastml
-
 from . import datasets
+from .peers import library
 from .quality import english_scores, held_out_loss
 
-LIBRARIES = {"fastml": fastml, "gensim": gensim.models}
 MODES = {
     "sg-ns": {"sg": 1},
     "cbow-ns": {"sg": 0},
@@ -20,31 +14,39 @@ MODES = {
 }
 SHAPES = {"300d": {"vector_size": 300}, "wide": {"negative": 15, "window": 10}}
 
-both = pytest.mark.parametrize("contender", LIBRARIES)
+both = pytest.mark.parametrize("contender", ["fastml", "gensim"])
 every_mode = pytest.mark.parametrize("mode", MODES)
 
 
 @pytest.fixture
 def train(contender, mode, threads):
     """Return a function from parameters to the call to time."""
-    model = LIBRARIES.get(contender, fastml).Word2Vec
+    model = library(contender, "models").Word2Vec
     return lambda **given: (
         lambda: model(**{"alpha": 0.025, "workers": threads} | MODES[mode] | given)
     )
 
 
-@pytest.mark.parametrize("contender", ["fastml, 1 thread", "fastml, 8 workers", *LIBRARIES])
+@pytest.mark.chart("word2vec, {mode}")
+@both
 @every_mode
-def test_headline(race, train, corpus, contender, mode, threads, seed):
+def test_headline(race, train, corpus, mode, seed):
+    race(mode, train(corpus_file=str(corpus), seed=seed), english_scores)
+
+
+@pytest.mark.parametrize("contender", ["fastml", "fastml, 1 thread", "fastml, 8 workers"])
+@every_mode
+def test_workers(race, train, corpus, contender, mode, threads, seed):
     workers = {"fastml, 1 thread": 1, "fastml, 8 workers": 8}.get(contender, threads)
-    race(mode, train(corpus_file=str(corpus), workers=workers, seed=seed), english_scores)
+    call = train(corpus_file=str(corpus), workers=workers, seed=seed)
+    race(f"{mode}, workers", call, english_scores)
 
 
 @both
 @every_mode
 def test_one_epoch(race, train, corpus, contender, mode, seed):
     """For quality alone: gensim's faster mode lowers its rate only part of the way in an epoch."""
-    sentences = LIBRARIES[contender].word2vec.LineSentence(str(corpus))
+    sentences = library(contender, "models").word2vec.LineSentence(str(corpus))
     race(
         f"{mode}, 1 epoch, LineSentence",
         train(sentences=sentences, epochs=1, seed=seed),
@@ -92,32 +94,20 @@ def test_rates(race, train, corpus, mode, alpha):
 def test_reading(race, corpus, contender, threads, benchmark):
     """fastml also encodes the text here, and `train` reuses that."""
 
+    kind = library(contender, "models").Word2Vec
+
     def read():
-        LIBRARIES[contender].Word2Vec(workers=threads).build_vocab(corpus_file=str(corpus))
+        kind(workers=threads).build_vocab(corpus_file=str(corpus))
 
     megabytes = corpus.stat().st_size / 1e6
     race("build_vocab", read, lambda _: {"MB/s": megabytes / benchmark.stats["median"]}, rounds=3)
 
 
-PEAK_MEMORY = """
-import re, sys
-from fastml.cli import main
-main(sys.argv[1:], standalone_mode=False)
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("contender", ["fastml"])
 @every_mode
-def test_command(race, corpus, mode, threads, tmp_path):
+def test_command(race, run, corpus, mode, tmp_path):
     """The whole process, with its start-up and a text vector file."""
     given = {"negative": 5, "hs": 0} | MODES[mode]
     flags = f"-cbow {1 - given['sg']} -hs {given['hs']} -negative {given['negative']} -alpha 0.025"
-    command = [sys.executable, "-P", "-c", PEAK_MEMORY, "word2vec", *flags.split()]
-    command += ["-train", corpus, "-output", tmp_path / "out", "-threads", str(threads)]
-    race(
-        f"{mode}, command",
-        lambda: subprocess.check_output(command),
-        lambda kibibytes: {"peak MB": int(kibibytes) * 1024 / 1e6},
-    )
+    files = "-train", corpus, "-output", tmp_path / "out"
+    race(f"{mode}, command", lambda: run.fastml("word2vec", *flags.split(), *files))
