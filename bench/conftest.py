@@ -27,6 +27,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "chart(job): these cases make a row of the chart")
+    config.addinivalue_line("filterwarnings", "ignore:Benchmark fixture was not used")
     config.stash[CASES] = {}
     for kind in "corpus", "points", "ratings":
         if (path := config.getoption(kind)) and not path.is_file():

@@ -9,7 +9,6 @@ constexpr int kVectors = kPanel / kLanes, kRows = 8 / kVectors;
 
 void code_bytes(const float* rows, int64_t count, int64_t dim, int64_t width, uint8_t* codes,
                 int32_t* squares, float* errors) {
-  constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it rounds to a whole number
   const auto round = [](Floats value) FASTML_LAMBDA {
     const Floats most = in_register(splat(float{kMaxCode}));
     return (min(max(value, -most), most) + kRounder) - kRounder;

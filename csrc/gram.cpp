@@ -110,6 +110,42 @@ void add_gram(const void* panels, int64_t n_panels, int64_t count, int is_double
   add_gram_as((const float*)panels, kStep, n_panels, count, out, 1.f, times);
 }
 
+template <typename T>
+bool project_as(const Projection& how, const T* rows, int64_t count, T* out) {
+  using V = decltype(splat(T{}));
+  constexpr int kEach = kLanesOf<T>, kRows = 6;
+  const int64_t dim = how.dim, width = how.width, stride = how.stride;
+  V zeros = {};
+  const auto block = [&](int64_t first, auto n_rows) FASTML_LAMBDA {
+    for_groups<2>((width + kEach - 1) / kEach, [&](int64_t vector, auto n_vectors) FASTML_LAMBDA {
+      constexpr int kAcross = decltype(n_vectors)::value, kSums = decltype(n_rows)::value * kAcross;
+      const int64_t column = vector * kEach;
+      const T *axes = (const T*)how.axes + column, *offsets = (const T*)how.offsets + column;
+      V sums[kSums] = {};
+      for (int64_t j = 0; j < dim; ++j, axes += stride) {
+        unroll<kSums>([&](auto s) FASTML_LAMBDA {
+          sums[s] += load(axes + s % kAcross * kEach) * rows[(first + s / kAcross) * dim + j];
+        });
+      }
+      unroll<kSums>([&](auto s) FASTML_LAMBDA {
+        const int64_t at = column + s % kAcross * kEach;
+        store_first(out + (first + s / kAcross) * width + at,
+                    sums[s] + load(offsets + s % kAcross * kEach), width - at);
+        if (!at) zeros += sums[s] * 0;
+      });
+    });
+  };
+  int64_t first = 0;
+  for (; first + kRows <= count; first += kRows) block(first, Int<kRows>{});
+  for (; first < count; ++first) block(first, Int<1>{});
+  return zeros[0] == 0;
+}
+
+int project(const Projection* how, const void* rows, int64_t count, void* out) {
+  if (how->is_double) return project_as(*how, (const double*)rows, count, (double*)out);
+  return project_as(*how, (const float*)rows, count, (float*)out);
+}
+
 // out[i] += sign * the sum over j of thin[i * across + j * along] * block[j], for rows of `width`.
 FASTML_INLINE void add_product(const double* thin, int64_t across, int64_t along, int64_t count,
                                int64_t depth, const double* block, int64_t width, double sign,
@@ -153,6 +189,7 @@ void subtract_parts(const double* basis, int64_t stride, int64_t n_columns, cons
 void add_gram_tiles(Tiles* tiles) {
   tiles->pack_columns = pack_columns;
   tiles->add_gram = add_gram;
+  tiles->project = project;
   tiles->add_parts = add_parts;
   tiles->subtract_parts = subtract_parts;
 }

@@ -7,7 +7,8 @@ namespace {
 
 // The norms come from the same pass as the products. The pass waits on memory either way, and
 // there is then no stored norm to go stale.
-void cosine_scores(const Rows* rows, const float* query, float* scores) {
+template <int Q>
+void cosines_of(const Rows* rows, const float* queries, float* scores, int64_t step) {
   const int64_t dim = rows->dim, whole = dim / kLanes * kLanes;
   // The last values come from a load that ends with the row, or one by one if the row is short.
   const Ints is_new = ~first_lanes(kLanes - (dim - whole));
@@ -17,62 +18,84 @@ void cosine_scores(const Rows* rows, const float* query, float* scores) {
     for (int64_t column = 0; column < dim; ++column) rest[column] = row[column];
     return rest;
   };
-  const Floats query_rest = load_rest(query);
+  Floats query_rests[Q];
+  unroll<Q>([&](auto q) FASTML_LAMBDA { query_rests[q] = load_rest(queries + q * dim); });
+  constexpr int kRows = Q == 1 ? 4 : 2;  // side by side, so that no sum waits for the one before
   for (int64_t first = 0; first < rows->count; first += kLanes) {
     const int count = min<int64_t>(rows->count - first, kLanes);
-    float products[kLanes * kLanes], squares[kLanes * kLanes], cosines[kLanes], lengths[kLanes];
-    // Unrolled, the copies may fuse differently, and a row's score would depend on its place.
-#pragma GCC unroll 1
-    for (int i = 0; i < kLanes; ++i) {
-      Floats product = {}, square = {};
-      if (i < count) {
-        const float* row = rows->data + (first + i) * rows->stride;
-        for (int64_t column = 0; column < whole; column += kLanes) {
-          const Floats x = load(row + column);
-          product += x * load(query + column);
-          square += x * x;
-        }
-        const Floats x = load_rest(row);
-        product += x * query_rest;
-        square += x * x;
+    float sums[Q + 1][kLanes * kLanes], lengths[kLanes];  // the products, and then the squares
+    for (int i = 0; i < kLanes; i += kRows) {
+      const float* row[kRows];
+      Floats own[kRows][Q + 1] = {};
+      const auto add = [&](auto r, Floats x, auto query) FASTML_LAMBDA {
+        unroll<Q>([&](auto q) FASTML_LAMBDA { own[r][q] = multiply_add(x, query(q), own[r][q]); });
+        own[r][Q] = multiply_add(x, x, own[r][Q]);
+      };
+      unroll<kRows>([&](auto r) FASTML_LAMBDA {
+        row[r] = rows->data + (first + min<int>(i + r, count - 1)) * rows->stride;
+      });
+      for (int64_t column = 0; column < (i < count ? whole : 0); column += kLanes) {
+        unroll<kRows>([&](auto r) FASTML_LAMBDA {
+          __builtin_prefetch(row[r] + column + kLanes * rows->stride);
+          add(r, load(row[r] + column),
+              [&](int q) FASTML_LAMBDA { return load(queries + q * dim + column); });
+        });
       }
-      store(products + i * kLanes, product);
-      store(squares + i * kLanes, square);
+      unroll<kRows>([&](auto r) FASTML_LAMBDA {
+        add(r, load_rest(row[r]), [&](int q) FASTML_LAMBDA { return query_rests[q]; });
+        unroll<Q + 1>([&](auto q) FASTML_LAMBDA { store(sums[q] + (i + r) * kLanes, own[r][q]); });
+      });
     }
-    store(lengths, sum_each(squares));
+    store(lengths, sum_each(sums[Q]));
     for (float& length : lengths) length = __builtin_sqrtf(length);
-    const Floats cosine = select(load(lengths) > 0, sum_each(products) / load(lengths), Floats{});
-    store(count == kLanes ? scores + first : cosines, cosine);
-    for (int i = 0; i < count % kLanes; ++i) scores[first + i] = cosines[i];
+    for (int q = 0; q < Q; ++q) {
+      const Floats cosine = select(load(lengths) > 0, sum_each(sums[q]) / load(lengths), Floats{});
+      store_first(scores + q * step + first, cosine, count);
+    }
   }
 }
 
-// Compilers turn this plain loop into each machine's integer multiply-and-add instructions, which
-// vector extensions cannot name. The sums are exact, so their order does not matter.
+void cosine_scores(const Rows* rows, const float* queries, int64_t n_queries, float* scores,
+                   int64_t step) {
+  for_groups<3>(n_queries, [&](int64_t first, auto size) FASTML_LAMBDA {
+    cosines_of<decltype(size)::value>(rows, queries + first * rows->dim, scores + first * step,
+                                      step);
+  });
+}
+
+// Each lane holds four codes. Its even and its odd ones are widened where they lie.
 void coded_scores(const CodedRows* rows, const int16_t* query, float margin, float* bounds) {
   constexpr int kRows = 4;
-  const int64_t stride = rows->stride, count = rows->count;
-  for (int64_t first = 0; first < count; first += kRows) {
-    const int8_t* row[kRows];
-    int32_t sums[kRows] = {};
-    unroll<kRows>([&](auto i) FASTML_LAMBDA {
-      row[i] = rows->codes + (first + i < count ? first + i : first) * stride;
-    });
-    for (int64_t ahead = 0; ahead < kRows * stride; ahead += 4 * kLineFloats) {
-      __builtin_prefetch(row[0] + 2 * kRows * stride + ahead);
+  const int64_t stride = rows->stride;
+  for (int64_t first = 0; first < rows->count; first += kLanes) {
+    const int count = min<int64_t>(rows->count - first, kLanes);
+    float products[kLanes * kLanes], scales[kLanes] = {};
+    for (int i = 0; i < kLanes; i += kRows) {
+      const int8_t* row[kRows];
+      Ints sums[kRows] = {};
+      unroll<kRows>([&](auto r) FASTML_LAMBDA {
+        row[r] = rows->codes + (first + min<int>(i + r, count - 1)) * stride;
+      });
+      for (int64_t column = 0; column < stride; column += 4 * kLanes) {
+        const Ints even = load((const int32_t*)(query + column / 2));
+        const Ints odd = load((const int32_t*)(query + (stride + column) / 2));
+        unroll<kRows>([&](auto r) FASTML_LAMBDA {
+          __builtin_prefetch(row[r] + column + 16 * stride);
+          const Shorts codes = (Shorts)load((const int32_t*)(row[r] + column));
+          sums[r] += multiply_pairs((Ints)(codes << 8 >> 8), even) +
+                     multiply_pairs((Ints)(codes >> 8), odd);
+        });
+      }
+      unroll<kRows>([&](auto r) FASTML_LAMBDA {
+        store(products + (i + r) * kLanes, __builtin_convertvector(sums[r], Floats));
+      });
     }
-    for (int64_t column = 0; column < stride; ++column) {
-      unroll<kRows>([&](auto i)
-                        FASTML_LAMBDA { sums[i] += int16_t{row[i][column]} * query[column]; });
-    }
-    for (int i = 0; i < kRows && first + i < count; ++i) {
-      bounds[first + i] = rows->scales[first + i] * (sums[i] + margin);
-    }
+    for (int i = 0; i < count; ++i) scales[i] = rows->scales[first + i];
+    store_first(bounds + first, load(scales) * (sum_each(products) + margin), count);
   }
 }
 
 void code_directions(const Rows* rows, float length, int16_t* codes, int32_t* biases) {
-  constexpr float kRounder = 12582912.f;  // 1.5 * 2^23: adding it leaves an integer in the low bits
   const int64_t dim = rows->dim, whole = dim / kLanes * kLanes;
   for (int64_t i = 0; i < rows->count; ++i, codes += dim + dim % 2) {
     const float* row = rows->data + i * rows->stride;

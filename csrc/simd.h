@@ -39,8 +39,12 @@ constexpr int kRegisters = 32;
 constexpr int kRegisters = 16;
 #endif
 
+// 1.5 * 2^23: adding it rounds to a whole number, which it leaves in the low bits.
+constexpr float kRounder = 12582912.f;
+
 typedef float Floats __attribute__((vector_size(FASTML_VECTOR_BYTES)));
 typedef int32_t Ints __attribute__((vector_size(FASTML_VECTOR_BYTES)));
+typedef int16_t Shorts __attribute__((vector_size(FASTML_VECTOR_BYTES)));
 typedef float LooseFloats __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
 typedef int32_t LooseInts __attribute__((vector_size(FASTML_VECTOR_BYTES), aligned(4)));
 
@@ -60,6 +64,14 @@ FASTML_INLINE void store(float* to, Floats value) { *(LooseFloats*)to = value; }
 FASTML_INLINE void store(int32_t* to, Ints value) { *(LooseInts*)to = value; }
 FASTML_INLINE Floats splat(float value) { return value - Floats{}; }
 FASTML_INLINE Ints splat(int32_t value) { return value - Ints{}; }
+// Stores only the first `count` lanes, which may be none or more than all.
+template <typename T, typename V>
+FASTML_INLINE void store_first(T* to, V value, int64_t count) {
+  if (count >= kLanesOf<T>) return store(to, value);
+  for (int i = 0; i < kLanesOf<T> - 1; ++i) {
+    if (i < count) to[i] = value[i];
+  }
+}
 FASTML_INLINE Floats select(Ints mask, Floats yes, Floats no) { return mask ? yes : no; }
 // These four give their second argument for a NaN.
 template <typename V>
@@ -90,6 +102,18 @@ FASTML_INLINE Doubles rounded_product(Doubles a, Doubles b) {
   Doubles product = a * b;
   asm("" : "+m"(product));
   return product;
+#endif
+}
+
+// a * b + c, fused wherever the machine can. Left to itself, a compiler may fuse only some copies.
+FASTML_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+#if defined(FASTML_X86) && defined(__FMA__)
+  return FASTML_X86(fmadd_ps)(a, b, c);
+#elif defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  return c;
+#else
+  return a * b + c;
 #endif
 }
 
@@ -279,7 +303,7 @@ FASTML_INLINE void take_bits(uint64_t& mask, int* places) {
 
 // e^x for |x| < 80, to a relative error of 1e-5: 2^round(t) * 2^fraction, with t = x / ln 2.
 FASTML_INLINE Floats exp(Floats x) {
-  constexpr float log2_e = 1.44269504f, rounder = 12582912.f + 127;  // 1.5 * 2^23 + the bias
+  constexpr float log2_e = 1.44269504f, rounder = kRounder + 127;  // the exponent's bias
   const Floats rounded = x * log2_e + rounder;
   const Floats f = x * log2_e - (rounded - rounder), f2 = f * f;
   const Floats power =

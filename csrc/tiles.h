@@ -161,6 +161,13 @@ struct Codes {
 // Rows in a panel of one cache line's columns. So many squares of 2047 fit 31 bits.
 constexpr int kGramRows = 256;
 
+// out = rows * axes + offsets. The last two are `stride` wide: zeros fill them to a whole line.
+struct Projection {
+  const void *axes, *offsets;
+  int64_t dim, width, stride;
+  int is_double;
+};
+
 // A CSR matrix.
 struct SparseRows {
   const int64_t* starts;
@@ -233,9 +240,11 @@ struct Tiles {
   // mine = local - base, theirs = shared - base, and overlap is the part of theirs that mine
   // repeats: the projection of mine on theirs, held between 0 and theirs.
   void (*merge_row)(float* shared, float* local, float* base, int dim, float damping);
-  // scores[i] = rows[i] . query / |rows[i]|, or 0 for a row of zeros.
-  void (*cosine_scores)(const Rows* rows, const float* query, float* scores);
-  // bounds[i] = scales[i] * (codes[i] . query + margin). The product must fit 32 bits.
+  // scores[q * step + i] = rows[i] . queries[q] / |rows[i]|, or 0 for a row of zeros.
+  void (*cosine_scores)(const Rows* rows, const float* queries, int64_t n_queries, float* scores,
+                        int64_t step);
+  // bounds[i] = scales[i] * (codes[i] . query + margin), to float32's rounding. The product must
+  // fit 32 bits. A row is whole lines, and the query has its even values and then its odd ones.
   void (*coded_scores)(const CodedRows* rows, const int16_t* query, float margin, float* bounds);
   // Sets each row of `codes` to the row at `length`, rounded, and its bias to 0. A row whose length
   // float32 cannot be trusted with gets zeros and the greatest bias.
@@ -300,7 +309,8 @@ struct Tiles {
   void (*pull)(const Leaves* leaves, const double* query, double limit, double decay, double* room,
                double* totals);
 
-  // Sets some rows of out = rows * dense. Both are `width` wide, a multiple of kExactPanel.
+  // Sets some rows of out = rows * dense. `out` is `width` wide, and `dense` is filled up from
+  // there to a multiple of kExactPanel.
   void (*sparse_product)(const SparseRows* rows, int64_t start, int64_t stop, const double* dense,
                          int64_t width, double* out);
 
@@ -310,6 +320,8 @@ struct Tiles {
   // after those, each column's sum. `room` is half the panels' size.
   void (*add_gram)(const void* panels, int64_t n_panels, int64_t count, int is_double,
                    int32_t* room, double* out);
+  // Sets `count` rows of `out`, and tells whether their first values are finite.
+  int (*project)(const Projection* how, const void* rows, int64_t count, void* out);
   // parts += basis' * block, and block -= basis * parts. `width` is a multiple of kExactPanel.
   void (*add_parts)(const double* basis, int64_t stride, int64_t n_columns, const double* block,
                     int64_t width, int64_t count, double* parts);

@@ -3,8 +3,9 @@
 Each name loads its subpackage on first use, so importing fastml itself costs almost nothing.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from fastml._lazy import finder
 
 __version__ = "0.3.0"
 
@@ -68,16 +69,7 @@ if TYPE_CHECKING:
     from fastml.word2vec import *  # noqa: F403
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                globals()[name] = getattr(import_module(home), name)
-                return globals()[name]
-            if home == f"fastml.{name}":
-                return import_module(home)
-        hint = "; it is now called FrozenPhrases" * (name == "Phraser")
-        raise AttributeError(f"module 'fastml' has no attribute {name!r}{hint}")
+    __getattr__ = finder(__name__, _HOMES, {"Phraser": "it is now called FrozenPhrases"})
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -103,7 +103,7 @@ cdef class BatchSearch:
         if hit.product <= self.floors[query]:  # it has risen since the screen
             return
         block.data, block.count = block.data + hit.row * block.stride, 1
-        active_tiles().cosine_scores(&block, &self.queries[query, 0], &score)
+        active_tiles().cosine_scores(&block, &self.queries[query, 0], 1, &score, 1)
         if score > self.top.scores[query, 0]:
             self.top.take(query, score, first + hit.row)
             floor = (self.top.scores[query, 0] - self.margins[query]) * LENGTH * LENGTH - 1

@@ -12,6 +12,7 @@ from libcpp.vector cimport vector
 
 from fastml._neighbors._top cimport TopK
 from fastml._runtime._dispatch cimport Hit, Screen, active_tiles, kPanel, kScreenRows
+from fastml._runtime._views cimport start_of
 
 import numpy as np
 
@@ -143,6 +144,7 @@ cdef class InnerSearch:
         cdef int32_t row
         cdef float score
         cdef Hit hit
+        cdef const int32_t* skipped = <int32_t*>start_of(self.skipped)
         for i in range(kPanel):
             query = first_query + i
             floors[i] = INT32_MAX
@@ -164,7 +166,7 @@ cdef class InnerSearch:
                 continue
             query, row = first_query + hit.query, self.catalog.numbers[first_row + hit.row]
             if not self.is_allowed[row] or binary_search(
-                &self.skipped[self.starts[query]], &self.skipped[self.starts[query + 1]], row
+                skipped + self.starts[query], skipped + self.starts[query + 1], row
             ):
                 continue
             score = active_tiles().dot(

@@ -58,7 +58,7 @@ cdef class TopK:
         with nogil:
             for query in range(self.scores.shape[0] if k else 0):
                 heap, i = self.heap(query), 0
-                while True:
+                while i < n:
                     i += active_tiles().first_above(&scores[query, i], n - i, heap.scores[0])
                     if i == n:
                         break

@@ -9,15 +9,16 @@ The k rows with the highest bounds are scored exactly. The lowest of those score
 true k best all reach, so only rows whose bounds reach it as well need scoring.
 """
 
+from functools import partial
+
 import numpy as np
 
 from fastml._neighbors._scan import CODE_LIMIT, code_query, score_coded
 from fastml._neighbors._top import top_k
 from fastml._neighbors.cosine import Neighbours, cosine_scores, nearest, scan
-from fastml._runtime.arrays import Floats
+from fastml._runtime.arrays import LINE_BYTES, Floats
 from fastml._runtime.threads import count_threads, run_tasks, spans
 
-COLUMNS = 32  # rows are padded to a multiple of this, so that no loop has a tail
 CODING_VALUES = 1 << 17  # coded at once, so that NumPy's temporaries stay in the cache
 MAX_RESCORED = 1 / 8  # past this share of the rows, scanning them all is quicker
 # Outside these squared lengths float32 loses digits, so such a row is always scored exactly.
@@ -30,7 +31,7 @@ class CompactRows:
     def __init__(self, rows: Floats) -> None:
         self._rows = rows
         n_rows, dim = rows.shape
-        self._codes = np.zeros((n_rows, -(-dim // COLUMNS) * COLUMNS), np.int8)
+        self._codes = np.zeros((n_rows, -(-dim // LINE_BYTES) * LINE_BYTES), np.int8)
         self._scales = np.empty(n_rows, np.float32)
         run_tasks(self._code, spans(n_rows, max(1, CODING_VALUES // dim)), count_threads())
 
@@ -53,7 +54,7 @@ class CompactRows:
         if not (0 < k <= MAX_RESCORED * len(rows) and scale):
             return nearest(rows, query, k)
         bounds = np.empty(len(rows), np.float32)
-        scan(lambda a, b: score_coded(codes[a:b], scales[a:b], coded, margin, bounds[a:b]), codes)
+        scan(partial(score_coded, codes, scales, coded, margin, bounds), codes)
         # float32's rounding of a length, a bound and an exact score, each at its worst.
         slack = (len(query) + 16) * 2.0**-21
         floor = cosine_scores(rows[top_k(bounds, k)], query).min() - slack

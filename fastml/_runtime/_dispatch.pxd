@@ -121,6 +121,12 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         const int32_t* panels
         int64_t width
 
+    cdef struct Projection:
+        const void* axes
+        const void* offsets
+        int64_t dim, width, stride
+        int is_double
+
     cdef struct SparseRows:
         const int64_t* starts
         const int32_t* columns
@@ -170,7 +176,7 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
         void (*skipgram)(Window*) noexcept nogil
         void (*cbow)(Window*) noexcept nogil
         void (*merge_row)(float*, float*, float*, int, float) noexcept nogil
-        void (*cosine_scores)(const Rows*, const float*, float*) noexcept nogil
+        void (*cosine_scores)(const Rows*, const float*, int64_t, float*, int64_t) noexcept nogil
         void (*coded_scores)(const CodedRows*, const int16_t*, float, float*) noexcept nogil
         void (*code_directions)(const Rows*, float, int16_t*, int32_t*) noexcept nogil
         void (*tail_lengths)(const int16_t*, int64_t, int64_t, int64_t, int32_t*) noexcept nogil
@@ -209,6 +215,7 @@ cdef extern from "tiles.h" namespace "fastml" nogil:
                                double*) noexcept nogil
         void (*pack_columns)(const void*, int64_t, int64_t, int, void*) noexcept nogil
         void (*add_gram)(const void*, int64_t, int64_t, int, int32_t*, double*) noexcept nogil
+        int (*project)(const Projection*, const void*, int64_t, void*) noexcept nogil
         void (*add_parts)(const double*, int64_t, int64_t, const double*, int64_t, int64_t,
                           double*) noexcept nogil
         void (*subtract_parts)(const double*, int64_t, int64_t, const double*, int64_t, int64_t,

@@ -95,7 +95,7 @@ class Estimator(BaseEstimator, Persistent):
         if reset:
             for name in self._fitted:  # a fit that fails must not leave half of two models
                 known.pop(name, None)
-        if "feature_names_in_" in known or not is_plain(X):
+        if "feature_names_in_" in known or not is_plain(X, self._takes_sparse):
             named = X if hasattr(X, "shape") else matrix
             validate_data(self, named, reset=reset, skip_check_array=True)
         elif reset:

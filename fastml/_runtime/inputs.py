@@ -1,4 +1,7 @@
-"""Checks what estimators are given, as scikit-learn does. A plain array takes a short path."""
+"""Checks what estimators are given, as scikit-learn does. A plain array takes a short path.
+
+Importing scikit-learn takes a second, so that waits until something needs it.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -7,8 +10,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import InvalidParameterError
 
 from fastml._runtime.arrays import Doubles, Matrix, is_mapped, require_finite
 from fastml._runtime.checks import check_int
@@ -25,12 +26,16 @@ def parameters(owner: str) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:
+        from sklearn.utils._param_validation import InvalidParameterError
+
         raise InvalidParameterError(f"{owner}: {error}") from None
 
 
 def as_random(state: Any, is_shared: bool = False) -> np.random.RandomState:
     """Return a generator. Unless it `is_shared` with users' code, the next call may reseed it."""
     if is_shared or not isinstance(state, Integral):
+        from sklearn.utils import check_random_state
+
         return check_random_state(state)  # type: ignore[no-any-return]
     if not hasattr(_own, "random"):
         _own.random = np.random.RandomState()  # which takes as long as a small fit
@@ -48,10 +53,13 @@ def is_dask(X: Any) -> bool:
     return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__")
 
 
-def is_plain(X: Any) -> bool:
+def is_plain(X: Any, sparse: bool = False) -> bool:
     """Tell whether `as_matrix` needs no help from scikit-learn."""
-    is_array = type(X) is np.ndarray or type(X) is np.memmap
-    return is_array and X.ndim == 2 and X.size > 0 and X.dtype in READABLE
+    kind = type(X)
+    is_known = kind in (np.ndarray, np.memmap) or (
+        sparse and kind.__module__ == "scipy.sparse._csr"
+    )
+    return is_known and X.ndim == 2 and X.size > 0 and X.dtype in READABLE
 
 
 def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool = False) -> Matrix:
@@ -59,7 +67,9 @@ def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool
 
     An array in memory whose rows are not contiguous is copied, unless it `keeps_strides`.
     """
-    if not is_plain(X):
+    if not is_plain(X, sparse):
+        from sklearn.utils import check_array
+
         X = check_array(X, accept_sparse=sparse and "csr", ensure_all_finite=False, input_name=name)
         if X.dtype.kind not in "biufO":
             raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
@@ -102,6 +112,8 @@ def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | N
     """Return `sample_weight` as an array, or None for no weights."""
     if given is None:
         return None
+    from sklearn.utils import check_array
+
     if np.isscalar(given):
         given = np.full(n, given)
     weights: Doubles = check_array(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import os
 import zlib
 from collections.abc import Mapping
@@ -158,6 +159,8 @@ def read_model(
         header = _read_header(file)
         metadata, origin = header.pop("__metadata__"), file.tell()
         checksums = json.loads(metadata["checksums"])
+        access = mmap.ACCESS_COPY if mode == "c" else mmap.ACCESS_READ
+        mapped = mmap.mmap(file.fileno(), 0, access=access) if mode else None
         if mode is None:
             require_memory(os.fstat(file.fileno()).st_size, os.fspath(path), "pass mmap=True")
         arrays: dict[str, NDArray[Any]] = {}
@@ -166,8 +169,8 @@ def read_model(
             start, stop = entry["data_offsets"]
             if not shape or (stop == start and shape[0] > 1 << 32):
                 raise ValueError(f"it is damaged: the array {name!r} has the shape {shape}")
-            if mode is not None and stop > start:
-                arrays[name] = np.asarray(np.memmap(file, dtype, mode, origin + start, shape))
+            if mapped is not None and stop > start:
+                arrays[name] = np.ndarray(shape, dtype, mapped, origin + start)
                 continue
             arrays[name] = array = into[name] if into and name in into else np.empty(shape, dtype)
             if (array.shape, array.dtype) != (shape, dtype):

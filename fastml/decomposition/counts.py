@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import gammaln
 
 from fastml._runtime.arrays import Doubles
 
@@ -27,7 +26,7 @@ def likeliest_count(n_samples: int, width: int, values: Doubles, total: float) -
     for k in range(1, min(width - 1, int((variances > 1e-15).sum())) + 1):
         kept, last, noise = variances[:k], variances[k - 1], variances[k:].mean()
         half = (width - k + 1) / 2
-        prior += gammaln(half) - half * math.log(math.pi) - math.log(2)
+        prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
         n_free = width * k - k * (k + 1) / 2
         with np.errstate(all="ignore"):
             across[k - 1] = np.log(last - variances[k:]).sum()

@@ -5,10 +5,17 @@ import numpy as np
 from fastml._distributed.blocks import Block, Blocks
 from fastml._runtime.inputs import float_type
 from fastml._runtime.threads import count_jobs
-from fastml.decomposition.base import solving
 from fastml.decomposition.gram import live_pairs
 from fastml.decomposition.moments import Moments, merge_means
-from fastml.decomposition.solver import Problem, Rule, Scatter, Solution, largest_signs, serves
+from fastml.decomposition.solver import (
+    Problem,
+    Rule,
+    Scatter,
+    Solution,
+    largest_signs,
+    serves,
+    solving,
+)
 
 
 def _moments(block: Block, n_jobs: int) -> Moments:

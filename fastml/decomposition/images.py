@@ -13,10 +13,9 @@ from fastml._runtime.inputs import as_matrix, parameters
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
 from fastml._runtime.threads import count_jobs
-from fastml.decomposition.base import solving
 from fastml.decomposition.counts import count_for_share
 from fastml.decomposition.pictures import pixels_of, read_picture
-from fastml.decomposition.solver import Problem, Solution
+from fastml.decomposition.solver import Problem, Solution, solving
 
 MAX_CHANNELS = 4
 FIRST_RANK = 64  # to try for an energy
@@ -102,7 +101,7 @@ class CompressedImage(Persistent):
         )
 
 
-def _as_pixels(given: Any) -> NDArray[Any]:
+def as_pixels(given: Any) -> NDArray[Any]:
     if isinstance(given, str | os.PathLike):
         return read_picture(given)[0]
     pixels = pixels_of(given) if hasattr(given, "getbands") else np.asarray(given)
@@ -117,7 +116,7 @@ def _as_pixels(given: Any) -> NDArray[Any]:
     return pixels
 
 
-def _psnr(pixels: NDArray[Any], copy: NDArray[Any]) -> float:
+def psnr_of(pixels: NDArray[Any], copy: NDArray[Any]) -> float:
     """The peak is the type's for 8 and 16 bits, else the first of 1, 255 and 65,535 to serve."""
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         peak = float(np.iinfo(pixels.dtype).max)
@@ -163,7 +162,7 @@ def compress_image(
         if energy is not None and check_positive("energy", energy) > 1:
             raise ValueError(f"energy is a share, at most 1, not {energy}")
         rank, n_threads = None if rank is None else check_int("rank", rank, 1), count_jobs(n_jobs)
-    pixels = _as_pixels(pixels)
+    pixels = as_pixels(pixels)
     most = min(pixels.shape[:2])
     if rank is not None and rank > most:
         raise ValueError(f"rank={rank} is more than a picture of shape {pixels.shape} has: {most}")
@@ -188,5 +187,5 @@ def compress_image(
             pixels.dtype.newbyteorder("="),
         )
         small.energy = min(1.0, float(squares[:k].sum() / total)) if total else 1.0
-        small.psnr = _psnr(pixels, small.reconstruct())
+        small.psnr = psnr_of(pixels, small.reconstruct())
     return small

@@ -1,7 +1,8 @@
 """A user's matrix as the solvers see it: scaled, shifted, and turned so that it is tall."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,18 @@ from numpy.typing import DTypeLike, NDArray
 from fastml._neighbors._points import EXACT_PANEL, DensePoints
 from fastml._neighbors._sparse import Compressed
 from fastml._neighbors.points import is_dense
-from fastml._runtime.arrays import LINE_BYTES, Doubles, Matrix, aligned_empty
+from fastml._runtime.arrays import LINE_BYTES, Doubles, Matrix, aligned_empty, require_finite
 from fastml._runtime.blas import run_products, sum_products
-from fastml._runtime.threads import run_tasks, spans
-from fastml.decomposition._products import gram_tiles, read_block, sparse_product
+from fastml._runtime.threads import run_spans, run_tasks, spans
+from fastml.decomposition._products import gram_tiles, project, read_block, sparse_product
 
 # A block is about this many values, and has enough rows that its product outweighs storing that.
 BLOCK_VALUES, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 15, 256, 2048
 TASK_WORK = 1 << 26  # multiply-adds
 GRAM_TASK_ROWS = 5000  # at least, so that adding up the tasks' matrices costs little
 MAX_TILED_WIDTH, READ_VALUES = 2048, 4096
-SPARSE_TASK_VALUES = 1 << 18
+MAX_TILED_BYTES = 256 << 10  # of vectors to multiply by, which must stay in the cache
+SPARSE_TASK_VALUES = 1 << 17
 
 
 class Operand:
@@ -105,18 +107,46 @@ class Operand:
         out[width] = found[-side:][:width]
         return out
 
-    def times(self, vectors: NDArray[Any]) -> NDArray[Any]:
-        """Return `T @ vectors`, computed in their type."""
-        out = np.empty((self.length, vectors.shape[1]), vectors.dtype)
-        size, tasks = self._plan(vectors.shape[1])
+    def fill(
+        self,
+        out: NDArray[Any],
+        work: Callable[[NDArray[Any], NDArray[Any]], object],
+        n_columns: int,
+    ) -> None:
+        """Call `work(block, its rows of out)`, with blocks of `out`'s type."""
+        size, tasks = self._plan(n_columns)
 
         def run(task: slice) -> None:
-            room = aligned_empty([size * self.width], vectors.dtype)
+            room = aligned_empty([size * self.width], out.dtype)
             with np.errstate(all="ignore"):
                 for rows in _within(task, size):
-                    np.matmul(self.block(rows, room), vectors, out=out[rows])
+                    work(self.block(rows, room), out[rows])
 
         run_products(run, tasks, self.n_threads)
+
+    def times(self, vectors: NDArray[Any], offsets: Any = 0) -> NDArray[Any]:
+        """Return `T @ vectors + offsets` in the vectors' type, or raise if X is not finite."""
+        k, line = vectors.shape[1], LINE_BYTES // vectors.itemsize
+        out, is_finite = np.empty((self.length, k), vectors.dtype), False
+        if k and vectors.nbytes <= MAX_TILED_BYTES and not self.is_turned:
+            padded = np.zeros((self.width + 1, k + -k % line), vectors.dtype)
+            padded[:-1, :k], padded[-1, :k] = vectors, offsets
+            shift = self._float_shift if vectors.dtype == np.float32 else None
+            work = partial(project, self._points, shift, padded, out)
+            cost = (self.width + 8) * (k + 8) / (2 * line)
+            is_finite = all(run_spans(work, self.length, cost, self.n_threads))
+        elif k:
+            verdicts = []
+
+            def multiply(block: NDArray[Any], rows: NDArray[Any]) -> None:
+                np.matmul(block, vectors, out=rows)
+                rows += offsets
+                verdicts.append(math.isfinite(rows[:, 0].sum()))
+
+            self.fill(out, multiply, k)
+            is_finite = all(verdicts)
+        if not is_finite:
+            require_finite(self.X)
         return out
 
     def twice(self, vectors: Doubles) -> Doubles:
@@ -135,8 +165,8 @@ class _Side:
         self.matrix, self.left, self.right = matrix, left, right
         self._rows, self._is_shifted = Compressed(matrix), left.any() and right.any()
         work = matrix.indptr + 4 * np.arange(len(matrix.indptr))
-        cuts = np.unique([*work.searchsorted(range(0, work[-1], SPARSE_TASK_VALUES)), len(left)])
-        self._tasks = list(map(slice, cuts[:-1].tolist(), cuts[1:].tolist()))
+        cuts = work.searchsorted(np.arange(0, work[-1], SPARSE_TASK_VALUES)).tolist()
+        self._tasks = list(map(slice, cuts, [*cuts[1:], len(left)]))
 
     def times(self, vectors: NDArray[Any], n_threads: int) -> Doubles:
         n, k = vectors.shape
@@ -144,16 +174,16 @@ class _Side:
         if k % EXACT_PANEL or vectors.dtype != np.float64 or not vectors.flags.c_contiguous:
             dense = aligned_empty([n, k + -k % EXACT_PANEL], np.float64)
             dense[:, :k], dense[:, k:] = vectors, 0
-        out = aligned_empty([len(self.left), dense.shape[1]], np.float64)
-        shared = np.einsum("i,ij->j", self.right, dense) if self._is_shifted else None
+        out = aligned_empty([len(self.left), k], np.float64)
+        shared = np.einsum("i,ij->j", self.right, vectors) if self._is_shifted else None
 
         def run(rows: slice) -> None:
             sparse_product(self._rows, dense, out, rows.start, rows.stop)
             if shared is not None:
                 out[rows] -= self.left[rows, np.newaxis] * shared
 
-        run_tasks(run, self._tasks, n_threads)
-        return out[:, :k]
+        run_tasks(run, self._tasks if k else [], n_threads)
+        return out
 
 
 class SparseOperand(Operand):
@@ -165,11 +195,12 @@ class SparseOperand(Operand):
         is_full = np.zeros(X.shape[1], bool)
         if self.shift.any():
             is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
-        values = np.multiply(X.data, self.scale, dtype=np.float64)
-        if is_full.any():
-            values -= (self.shift * is_full)[X.indices]
-        matrix = type(X)((values, X.indices, X.indptr), X.shape)
-        return _Side(matrix, np.ones(X.shape[0]), self.shift * ~is_full)
+        if self.scale != 1 or X.dtype != np.float64 or is_full.any():
+            values = np.multiply(X.data, self.scale, dtype=np.float64)
+            if is_full.any():
+                values -= (self.shift * is_full)[X.indices]
+            X = type(X)((values, X.indices, X.indptr), X.shape)
+        return _Side(X, np.ones(X.shape[0]), self.shift * ~is_full)
 
     @cached_property
     def _turned(self) -> _Side:
@@ -185,8 +216,10 @@ class SparseOperand(Operand):
     def gram(self, dtype: DTypeLike) -> None:
         return None
 
-    def times(self, vectors: NDArray[Any]) -> NDArray[Any]:
-        return np.ascontiguousarray(self._side().times(vectors, self.n_threads), vectors.dtype)
+    def times(self, vectors: NDArray[Any], offsets: Any = 0) -> NDArray[Any]:
+        require_finite(self.X)
+        out = self._side().times(vectors, self.n_threads)
+        return (out + offsets if np.any(offsets) else out).astype(vectors.dtype, copy=False)
 
     def twice(self, vectors: Doubles) -> Doubles:
         there = self._side().times(vectors, self.n_threads)

@@ -8,20 +8,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles
+from fastml._runtime.arrays import Doubles, require_finite
 from fastml._runtime.checks import check_choice, check_flag, check_int
 from fastml._runtime.inputs import float_type, is_dask, parameters
-from fastml._runtime.threads import count_jobs, spans
-from fastml.decomposition.base import Projection, solving
+from fastml._runtime.threads import count_jobs
+from fastml.decomposition.base import Projection
 from fastml.decomposition.counts import count_for_share, likeliest_count
 from fastml.decomposition.gram import root_of
 from fastml.decomposition.moments import Moments
-from fastml.decomposition.solver import Problem, Rule, Solution, projected
-from fastml.decomposition.svd import checked_tolerance
+from fastml.decomposition.solver import Problem, Rule, Solution, solving
+from fastml.decomposition.truncated import checked_tolerance
 
 SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 MAX_KEPT_WIDTH = 1024  # columns, up to which `fit` keeps the matrix that `partial_fit` goes on from
-SCORED_VALUES = 1 << 22
 EPSILON = 2.0**-52
 ROUNDING = 100 * EPSILON  # of the largest deviation: less is no variance at all
 
@@ -218,19 +217,15 @@ class PCA(Projection):
         if is_dask(X):
             return self._map("transform", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         X = self._read(X, reset=False)
-        mean = np.ascontiguousarray(self.mean_, np.float64)
-        if not self.whiten:
-            return self._project(X, mean, 1)
-        return self._project(X, mean, np.where(self._is_real(), self._deviations(), np.inf))
+        sizes = np.where(self._is_real(), self._deviations(), np.inf) if self.whiten else None
+        return self._project(X, self.mean_, sizes)
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
         """Return the rows that these coordinates stand for."""
         if is_dask(X):
             return self._map("inverse_transform", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         self._require_fitted()
-        rows = self._restore_rows(X, self._deviations() if self.whiten else 1)
-        rows += self.mean_
-        return rows
+        return self._restore_rows(X, self.mean_, self._deviations() if self.whiten else None)
 
     def _model(self) -> tuple[Doubles, Doubles, float]:
         """Return the axes, their variances and the variance across them, of the fitted Gaussian."""
@@ -265,12 +260,19 @@ class PCA(Projection):
         if is_dask(X):
             return self._map("score_samples", X, "_moments", "_scatter")  # type: ignore[no-any-return]
         X, (axes, variances, noise) = self._read(X, reset=False), self._invertible_model()
-        (width, k), mean = axes.shape, np.ascontiguousarray(self.mean_, np.float64)
-        along = projected(X, mean, axes, np.float64, count_jobs(self.n_jobs))
-        squares = along**2 @ (1 / variances)
-        for rows in spans(X.shape[0] * (k < width), max(1, SCORED_VALUES // width)):
-            across = np.asarray(X[rows] - mean) - along[rows] @ axes.T
-            squares[rows] += np.einsum("ij,ij->i", across, across) / noise
+        (width, k), squares = axes.shape, np.empty(X.shape[0])
+
+        def measure(block: Doubles, out: Doubles) -> None:
+            along = block @ axes
+            np.matmul(along * along, 1 / variances, out=out)
+            if k < width:
+                across = along @ axes.T
+                across -= block
+                out += np.einsum("ij,ij->i", across, across) / noise
+
+        self._centred(X, self.mean_, axes).fill(squares, measure, 2 * k)
+        if not math.isfinite(squares.sum()):
+            require_finite(X)
         spread = np.log(variances).sum() + (width - k) * math.log(noise)
         return np.asarray(-(squares + spread + width * math.log(2 * math.pi)) / 2, self._dtype(X))
 

@@ -1,14 +1,17 @@
 """The leading singular vectors of a matrix, centred or not, by the route that suits it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from fastml._neighbors.points import is_dense, safe_scale, summarize
 from fastml._runtime.arrays import Doubles, Matrix, require_finite
+from fastml._runtime.blas import one_blas_thread
 from fastml._runtime.inputs import float_type
+from fastml._runtime.pool import keeping_threads
 from fastml.decomposition.gram import (
     NARROW_RESOLVED,
     Pairs,
@@ -49,6 +52,13 @@ class Solution(NamedTuple):
     total: float  # the sum of all the squares
     rest: float  # and of those that were left out
     scatter: Doubles | None
+
+
+@contextmanager
+def solving(n_threads: int) -> Iterator[None]:
+    """Share threads among a solver's steps, and keep LAPACK to one if that is all there is."""
+    with keeping_threads(), one_blas_thread() if n_threads == 1 else nullcontext():
+        yield
 
 
 def serves(
@@ -262,17 +272,3 @@ def largest_signs(vectors: Doubles) -> Doubles:
     """Return what makes each column's largest entry positive."""
     largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]
     return np.where(largest < 0, -1.0, 1.0)
-
-
-def projected(
-    X: Matrix, mean: Doubles | None, axes: Doubles, dtype: type, n_threads: int
-) -> Doubles:
-    """Return `(X - mean) @ axes`, or raise if X is not finite."""
-    shift = np.zeros(X.shape[1]) if mean is None else mean
-    if not (axes.ndim == 2 and axes.shape[:1] == shift.shape == X.shape[1:]):
-        raise ValueError(f"the fitted attributes do not suit X's {X.shape[1]} columns")
-    out = operand_of(X, 1.0, shift, False, n_threads).times(np.ascontiguousarray(axes, dtype))
-    with np.errstate(all="ignore"):
-        if not (is_dense(X) and out.size and math.isfinite(out[:, 0].sum())):
-            require_finite(X)
-    return out

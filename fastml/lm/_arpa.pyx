@@ -5,6 +5,7 @@ from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
 from fastml._runtime._dispatch cimport prefetch
+from fastml._runtime._views cimport start_of
 from fastml.text._decimals cimport (
     FLOAT_SLACK,
     MAX_FLOAT_BYTES,
@@ -119,7 +120,7 @@ def parse_lines(const uint8_t[::1] piece, int64_t order, WordTable table):
     cdef vector[Word] previous = vector[Word](order)
     cdef list unigrams = []
     padded.resize(piece.shape[0] + PADDING, c"\n")
-    memcpy(padded.data(), &piece[0], piece.shape[0])
+    memcpy(padded.data(), start_of(piece), piece.shape[0])
     cdef const uint8_t* text = padded.data()
     cdef const uint8_t* stop = text + piece.shape[0]
     with nogil:

@@ -10,6 +10,7 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from fastml._runtime._dispatch cimport prefetch
+from fastml._runtime._views cimport start_of
 from fastml.lm._lexicon cimport BOS, EOS
 from fastml.lm._nodes cimport PRUNED, Node
 
@@ -214,7 +215,7 @@ cdef class BucketCounter:
             total = 0
             for level in range(self.depth):
                 nodes, n_kept, n_ones = self.room.data() + level * n, 0, 0
-                memcpy(&out[3 * total], nodes, tallies[level, 0] * sizeof(Node))
+                memcpy(<Node*>start_of(out) + total, nodes, tallies[level, 0] * sizeof(Node))
                 total += tallies[level, 0]
                 for i in range(tallies[level, 0]):
                     n_kept += not nodes[i].word & PRUNED

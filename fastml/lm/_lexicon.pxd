@@ -33,3 +33,4 @@ cdef class Encoder:
     cdef int look_up(self, int count) except -1 nogil
     cdef int add_text(self, const uint8_t* text, int64_t size, bint has_lines) except -1 nogil
     cdef int add_sentence(self, object sentence) except -1
+    cdef bint take_only(self, object sentence, bint bos, bint eos) except -1

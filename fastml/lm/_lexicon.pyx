@@ -104,6 +104,12 @@ cdef class Encoder:
             self.cells.push_back(max(find(self.table, word), <int32_t>UNK))
         return self.end()
 
+    cdef bint take_only(self, object sentence, bint bos, bint eos) except -1:
+        """Start again with one sentence, and tell whether it is surely segmented."""
+        self.start(bos, eos)
+        self.add_sentence(sentence)
+        return not self.may_be_unsegmented
+
     def add(self, sentence):
         """Add a string or a list of words, and return the stream's length so far."""
         self.add_sentence(sentence)

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
+from fastml._runtime._views cimport start_of
 from fastml.lm._nodes cimport PRUNED, Entry, Node
 
 import numpy as np
@@ -31,7 +32,7 @@ def tally_contexts(const uint32_t[:, ::1] parents, const uint32_t[:, ::1] childr
     """Return a row of `Tally` for each parent node."""
     result = np.empty((parents.shape[0], 5), np.int64)
     cdef int64_t[:, ::1] out = result
-    cdef const Node* child = <const Node*>&children[0, 0]
+    cdef const Node* child = <const Node*>start_of(children)
     cdef int64_t i
     with nogil:
         for i in range(parents.shape[0]):
@@ -50,8 +51,8 @@ def smooth(const uint32_t[:, ::1] parents, const uint32_t[:, ::1] children,
     Unigrams, whose children may lie in other buckets too, come with `tallies`, and only get
     weights.
     """
-    cdef const Node* child = <const Node*>&children[0, 0]
-    cdef Entry* context = <Entry*>&contexts[0, 0]
+    cdef const Node* child = <const Node*>start_of(children)
+    cdef Entry* context = <Entry*>start_of(contexts)
     cdef Entry* entry
     cdef int64_t i, _, n = 0
     cdef bint are_unigrams = tallies is not None

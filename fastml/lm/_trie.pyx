@@ -12,7 +12,8 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from fastml._runtime._dispatch cimport prefetch
-from fastml.lm._lexicon cimport BOS, HEAD
+from fastml._runtime._views cimport start_of
+from fastml.lm._lexicon cimport BOS, HEAD, UNK
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def make_index(const uint32_t[:, ::1] contexts, const uint32_t[:, ::1] entries, 
 
 cdef Level level_of(const uint32_t[:, ::1] entries, const uint32_t[::1] index, int64_t n_words):
     cdef Level level
-    level.data, level.index = &entries[0, 0], <const uint32_t*>NULL
+    level.data, level.index = <uint32_t*>start_of(entries), <const uint32_t*>NULL
     level.count, level.width = entries.shape[0] - (entries.shape[1] == 4), entries.shape[1]
     level.word_step = NONE // n_words
     if index is not None:
@@ -214,6 +215,10 @@ cdef inline int64_t score_from(Trie trie, Scoring* state, const int32_t* cells, 
     return count
 
 
+cdef inline double score_at(Trie trie, const Scoring* state, int64_t i) noexcept nogil:
+    return state.values[i + 1] if trie.form == BACKOFF else LOG10_E * log(state.values[i + 1])
+
+
 @cython.final
 cdef class Trie:
     """Levels of `Entry` rows, and the indexes of the first few above the unigrams.
@@ -242,9 +247,7 @@ cdef class Trie:
         with nogil:
             while first < stream.shape[0]:
                 for i in range(score_from(self, &state, &stream[0], first, stream.shape[0])):
-                    scores[first], lengths[first] = state.values[i + 1], state.lengths[i + 1]
-                    if self.form != BACKOFF:
-                        scores[first] = LOG10_E * log(state.values[i + 1])
+                    scores[first], lengths[first] = score_at(self, &state, i), state.lengths[i + 1]
                     first += 1
         return result
 
@@ -254,9 +257,7 @@ cdef class Trie:
         cdef double total = 0, product = 1
         cdef Scoring state
         cdef Encoder encoder = self.encoder  # which the GIL guards
-        encoder.start(bos, eos)
-        encoder.add_sentence(sentence)
-        if encoder.may_be_unsegmented:
+        if not encoder.take_only(sentence, bos, eos):
             return None
         while first < <int64_t>encoder.cells.size():
             for i in range(
@@ -270,6 +271,24 @@ cdef class Trie:
                         total, product = total + LOG10_E * log(product), 1
                 first += 1
         return total + LOG10_E * log(product)
+
+    def listed(self, sentence, bint bos, bint eos):
+        """As `total`, giving (score, length, is unknown) for each word."""
+        cdef int64_t first = 0, i
+        cdef Scoring state
+        if not self.encoder.take_only(sentence, bos, eos):
+            return None
+        # A copy, because making objects may run a finaliser that scores another sentence.
+        cdef vector[int32_t] cells = self.encoder.cells
+        cdef list words = []
+        while first < <int64_t>cells.size():
+            for i in range(score_from(self, &state, cells.data(), first, cells.size())):
+                if first:
+                    words.append(
+                        (score_at(self, &state, i), state.lengths[i + 1], cells[first] == UNK)
+                    )
+                first += 1
+        return words
 
     def children(self, int64_t k, const uint32_t[::1] parents, const uint32_t[:] words):
         """Return the entry of level `k` for each word after a parent. Either may be NONE."""

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -122,7 +123,8 @@ class LanguageModel(Fitted):
             return result
 
         with Progress("scoring", None, "words") as progress:
-            run_in_order(work, streams, consume, outer)
+            firsts = list(islice(streams, 2))  # one stream does not repay starting a thread
+            run_in_order(work, chain(firsts, streams), consume, outer if firsts[1:] else 1)
 
     def score_batch(
         self, text: Any, bos: bool = True, eos: bool = True, *, encoding: str = "utf-8"

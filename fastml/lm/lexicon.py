@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._runtime.arrays import is_mapped
 from fastml._runtime.model_file import State
 from fastml.lm._lexicon import Encoder
-from fastml.text._table import WordTable, pack_keys, unpack_keys
+from fastml.text._table import WordTable, pack_keys
 from fastml.text.corpus import Corpus, Key, files_of
 from fastml.text.encoded import EncodedCorpus
 from fastml.text.files import LINES, UTF_8, Encoding, decode, find_files, read_pieces
@@ -66,7 +67,7 @@ class Lexicon:
     """
 
     def __init__(self, keys: list[Key], tokenizer: str | None = None) -> None:
-        self.keys, self.tokenizer, self.table = keys, tokenizer, WordTable(keys)
+        self.tokenizer, self.table = tokenizer, WordTable(keys)
 
     @classmethod
     def of(cls, corpus: Corpus, min_count: int, n_threads: int) -> tuple[Self, NDArray[np.int64]]:
@@ -84,7 +85,12 @@ class Lexicon:
         return cls([*MARKERS, *keys], named), np.append([n_unknown, 0, corpus.n_sentences], counts)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return self.table.size
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """Each id's word. Scoring needs only the table."""
+        return self.table.keys()
 
     @cached_property
     def ids(self) -> dict[Key, int]:
@@ -196,8 +202,10 @@ class Lexicon:
             state.array("key_text", np.uint8, None),
             state.array("key_ends", np.int64, None),
         )
-        lexicon = cls(unpack_keys(text, ends), state.parameters["tokenizer"])
-        if tuple(lexicon.keys[:3]) != MARKERS or lexicon.tokenizer not in (None, "words", "chars"):
+        lexicon = cls([], state.parameters["tokenizer"])
+        lexicon.table.add_packed(text, ends)
+        markers = lexicon.table.keys(3) if is_mapped(text) else lexicon.keys[:3]
+        if tuple(markers) != MARKERS or lexicon.tokenizer not in (None, "words", "chars"):
             raise ValueError("its vocabulary is damaged")
         return lexicon
 

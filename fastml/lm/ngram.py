@@ -182,6 +182,14 @@ class NgramModel(LanguageModel):
                 return total
         return super().score(sentence, bos, eos)
 
+    def full_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True
+    ) -> list[tuple[float, int, bool]]:
+        """Return (score, length of the n-gram used, is unknown) for each word, and for </s>."""
+        is_plain = self._is_current and type(sentence) is str and not self._lexicon.tokenizer
+        words = self._trie.listed(str(sentence), bos, eos) if is_plain else None
+        return super().full_scores(sentence, bos, eos) if words is None else words
+
     def _scores(self, stream: Stream, n_threads: int) -> Scores:
         return self._trie.score(stream)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.checks import check_int
-from fastml.decomposition.images import CompressedImage, _as_pixels, _psnr, compress_image
+from fastml.decomposition.images import CompressedImage, as_pixels, compress_image, psnr_of
 from fastml.plot.canvas import new_axes
 
 RANKS = (5, 20, 50)
@@ -61,7 +61,7 @@ def ranks(pixels: Any, ranks: Iterable[int] | None = None, *, ax: Any = None) ->
     >>> [panel.get_title() for panel in panels]
     ['rank 1\\nratio 16.7, exact', 'original\\n80 x 60']
     """
-    pixels = _as_pixels(pixels)
+    pixels = as_pixels(pixels)
     if ranks is None:
         ranks = sorted({min(rank, *pixels.shape[:2]) for rank in RANKS})
     if not (wanted := [check_int("a rank", rank, 1) for rank in ranks]):
@@ -76,7 +76,7 @@ def ranks(pixels: Any, ranks: Iterable[int] | None = None, *, ax: Any = None) ->
         if k is not None:
             factors = whole.U[..., :k], whole.s[:, :k], whole.Vt[:, :k]
             small = CompressedImage(*factors, whole.shape, whole.dtype)
-            psnr = _psnr(pixels, copy := small.reconstruct())
+            psnr = psnr_of(pixels, copy := small.reconstruct())
             quality = f"PSNR {psnr:.1f} dB" if psnr < np.inf else "exact"
             title = f"rank {k}\nratio {small.ratio:.1f}, {quality}"
         panel.imshow(_shown(copy, *limits))

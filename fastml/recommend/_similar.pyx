@@ -16,6 +16,7 @@ from fastml._runtime._dispatch cimport (
     kProducts,
     kWholePearsons,
 )
+from fastml._runtime._views cimport start_of
 
 import numpy as np
 
@@ -78,8 +79,9 @@ cdef class Comparer:
         self.n_rows, rule = scan.n_rows, scan.rule
         tally, self.size = TALLIES[rule.tally]
         self.how = Comparison(
-            &columns.starts[0], &columns.columns[0], &columns.values[0], tally, rule.min_support,
-            rule.significance, rule.shrinkage, rule.floor, rule.ceiling, rule.unit,
+            &columns.starts[0], <int32_t*>start_of(columns.columns),
+            <float*>start_of(columns.values), tally, rule.min_support, rule.significance,
+            rule.shrinkage, rule.floor, rule.ceiling, rule.unit,
         )
         n = self.n_rows + 2 * kLineFloats
         self.tallies = aligned_empty([n * self.size], np.uint8)
@@ -91,15 +93,14 @@ cdef class Comparer:
     cdef void compare(self, int64_t query) noexcept nogil:
         cdef int64_t start = self.queries.starts[self.picked[query]], i, work = 0
         cdef int64_t stop = self.queries.starts[self.picked[query] + 1]
-        cdef const int32_t* columns = &self.queries.columns[start]
+        cdef const int32_t* columns = <int32_t*>start_of(self.queries.columns) + start
+        cdef const float* values = <float*>start_of(self.queries.values) + start
         if self.columns is None:
             self.who, self.count = columns, stop - start
-            memcpy(&self.found[0], &self.queries.values[start], self.count * sizeof(float))
+            memcpy(&self.found[0], values, self.count * sizeof(float))
             end_scores(&self.found[0], self.count)
             return
-        active_tiles().add_tallies(
-            &self.how, columns, &self.queries.values[start], stop - start, &self.tallies[0]
-        )
+        active_tiles().add_tallies(&self.how, columns, values, stop - start, &self.tallies[0])
         for i in range(self.barred_starts[query], self.barred_starts[query + 1]):
             memset(&self.tallies[self.barred[i] * self.size], 0, self.size)
         for i in range(stop - start):

@@ -76,7 +76,7 @@ class SVDRecommender(FactorModel):
         return rows.values if self.values == "raw" else np.where(rows.values < 0, 0.0, 1.0)
 
     def _train(self) -> None:
-        from fastml.decomposition import truncated_svd  # which imports scikit-learn
+        from fastml.decomposition import truncated_svd
 
         rows = self._ratings._by_user
         usual = round(COMPONENT_SHARE * len(rows.columns) / (len(rows) + rows.n_columns))

@@ -34,6 +34,22 @@ cdef class WordTable:
             encode_key(key, &buffer, &word)
             self.append(word)
 
+    def add_packed(self, const uint8_t[::1] text, const int64_t[::1] ends):
+        """Number the keys from `pack_keys` as well."""
+        cdef vector[uint8_t] buffer
+        cdef int64_t i
+        self.resize(max(self.mask + 1, 1 << (2 * (self.size + len(ends))).bit_length()))
+        for i in range(ends.shape[0]):
+            self.append(packed_word(text, ends, i, &buffer))
+
+    def keys(self, int32_t stop=MAX_WORDS):
+        """Return the keys, or the first few."""
+        cdef int32_t i
+        return [
+            decode_key(word_at(self, i).text, word_at(self, i).length)
+            for i in range(min(stop, self.size))
+        ]
+
     cdef int clear(self) except -1 nogil:
         self.size = 0
         self.starts.assign(1, 0)

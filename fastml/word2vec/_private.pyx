@@ -8,6 +8,7 @@ shared row and takes the others' learning back.
 cimport cython
 
 from fastml._runtime._dispatch cimport active_tiles
+from fastml._runtime._views cimport start_of
 
 from fastml._runtime.arrays import padded_zeros
 
@@ -28,12 +29,12 @@ cdef class ThreadView:
         copies = padded_zeros(2 * sum(counts), self.dim)
         self.owners = matrices, copies
         rows = copies
-        self.copies = &rows[0, 0]
+        self.copies = <float*>start_of(rows)
         first = 0
         for i, (shared, count) in enumerate(zip(matrices, counts)):
             copies[first:first + count] = shared[:count]
             rows, matrix = shared, &self.matrices[i]
-            matrix.shared, matrix.n_private = &rows[0, 0], count
+            matrix.shared, matrix.n_private = <float*>start_of(rows), count
             matrix.stride = shared.strides[0] // sizeof(float)
             matrix.private = self.copies + self.n_floats
             self.n_floats += matrix.n_private * matrix.stride

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastml._neighbors.compact import CompactRows
 from fastml._neighbors.cosine import Neighbours, nearest
-from fastml._runtime.arrays import Floats, as_padded
+from fastml._runtime.arrays import Floats, as_padded, read_only
 
 # A compact copy costs about ten scans to make, and saves most of each later one.
 SCANS_BEFORE_COMPACT = 4
@@ -43,11 +43,14 @@ class Matrix:
     """
 
     def __init__(self, rows: Floats, is_foreign: bool = False) -> None:
-        self.rows = rows
+        self._hold(rows)
         self._is_foreign = is_foreign  # a user made the array, and may still hold it
         self._lent: weakref.ref[Floats] | None = None
         self._growing = Growing()
         self.changed()
+
+    def _hold(self, rows: Floats) -> None:
+        self.rows, self.frozen = rows, read_only(rows)
 
     def changed(self) -> None:
         """Forget what was derived from the rows."""
@@ -65,7 +68,7 @@ class Matrix:
         """Return the rows as a contiguous array whose changes take effect."""
         lent = self.lent()
         if lent is None:
-            self.rows = np.ascontiguousarray(self.rows)
+            self._hold(np.ascontiguousarray(self.rows))
             # Its base is no array, so NumPy makes its views keep it alive, and not `rows`.
             lent = self.rows if self._is_foreign else np.asarray(self.rows.data)
             self._lent = weakref.ref(lent)
@@ -77,12 +80,13 @@ class Matrix:
         """Get ready for writes to `n_rows` rows. New ones are zero."""
         if n_rows > len(self.rows):
             old = self.rows
-            self.rows = self._growing.resized(old, n_rows)
+            self._hold(self._growing.resized(old, n_rows))
             # Growing in place leaves the old rows open to whoever holds them.
             is_held = self._is_held()
             self._is_foreign, self._lent = is_held and np.may_share_memory(old, self.rows), None
         elif not self.rows.flags.writeable:
-            self.rows, self._is_foreign, self._lent = self.rows.copy(), False, None
+            self._hold(self.rows.copy())
+            self._is_foreign, self._lent = False, None
         self.changed()
 
     @contextmanager
@@ -90,7 +94,8 @@ class Matrix:
         """Lend the rows out padded. An array that a user holds sees the result too."""
         padded = as_padded(self.rows)
         if not self._is_held():
-            self.rows, self._is_foreign, self._lent = padded, False, None
+            self._hold(padded)
+            self._is_foreign, self._lent = False, None
         try:
             yield padded
         finally:

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from fastml._neighbors._scan import add_rows
 from fastml._neighbors._top import top_k
 from fastml._neighbors.batch import nearest_to_each
 from fastml._neighbors.cosine import cosine_scores, unit
@@ -63,16 +65,27 @@ class Queries(VectorStore):
     def _rows_of(self, terms: Iterable[Any]) -> set[int]:
         return {self.get_index(term) for term in terms if isinstance(term, KEY_TYPES)}
 
+    def _sum(self, terms: Iterable[Term], weights: Iterable[float], norm: bool = True) -> Floats:
+        """Return the weighted sum of what `_term` gives."""
+        total, indices, shares = np.zeros(self._rows.shape[1], np.float32), [], []
+        for term, weight in zip(terms, weights, strict=True):
+            if isinstance(term, KEY_TYPES):
+                indices.append(self.get_index(term))
+                shares.append(weight)
+            else:
+                total += np.float32(weight) * self._term(term)
+        add_rows(self._rows, indices, shares, norm, total)
+        return total
+
     def _query(self, positive: Terms, negative: Terms) -> tuple[Floats, set[int]]:
         """Return the direction to search in, and the rows to leave out."""
         if negative is None and isinstance(positive, KEY_TYPES):
-            index = self.get_index(positive)
-            return unit(unit(self._rows[index])), {index}
+            return unit(self._sum([positive], [1.0])), {self.get_index(positive)}
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
         if not terms:
             raise ValueError("a query needs at least one positive or negative term")
-        total = sum(np.float32(weight) * self._term(term) for term, weight in terms)
-        return unit(np.asarray(total)), self._rows_of(term for term, _ in terms)
+        given, weights = zip(*terms, strict=True)
+        return unit(self._sum(given, weights)), self._rows_of(given)
 
     def _ranked(self, indices: Any, scores: Any, left_out: set[int], topn: int) -> Ranked:
         pairs, keys = (
@@ -111,7 +124,8 @@ class Queries(VectorStore):
             return cosine_scores(self._rows[span], query)
         topn = _check_topn(topn)
         indices, scores = self._matrix.nearest(query, topn + len(asked), span)
-        return self._ranked(indices + range(len(self))[span].start, scores, asked, topn)
+        first = span.indices(len(self._rows))[0]
+        return self._ranked(indices + first if first else indices, scores, asked, topn)
 
     def most_similar_batch(
         self,
@@ -163,13 +177,12 @@ class Queries(VectorStore):
         positives, negatives = _listed(positive), _listed(negative)
         if not positives:
             raise ValueError("a query needs at least one positive term")
-        rows = self._rows[: restrict_vocab or None]
-
-        def product(terms: list[Term]) -> Any:
-            each = [(1 + cosine_scores(rows, self._term(term).copy())) / 2 for term in terms]
-            return np.prod(np.array(each, np.float32), axis=0)
-
-        scores = product(positives) / (product(negatives) + np.float32(COSMUL_EPSILON))
+        queries = np.array(list(map(self._term, positives + negatives)))
+        each = cosine_scores(self._rows[: restrict_vocab or None], queries)
+        each += 1
+        each /= 2
+        scores, against = each[: len(positives)].prod(axis=0), each[len(positives) :].prod(axis=0)
+        scores /= against + np.float32(COSMUL_EPSILON)
         if topn is None:
             return scores
         asked, topn = self._rows_of(positives + negatives), _check_topn(topn)
@@ -220,15 +233,19 @@ class Queries(VectorStore):
         """Return the cosine between one vector and each row of a matrix."""
         return unit(np.asarray(vectors_all, np.float32)) @ unit(np.asarray(vector_1, np.float32))
 
+    def _are_closer(self, key1: Key, key2: Key) -> NDArray[np.bool_]:
+        distances = self.distances(key1)
+        are_closer: NDArray[np.bool_] = distances < distances[self.get_index(key2)]
+        are_closer[self.get_index(key1)] = False
+        return are_closer
+
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
         """Return the keys that are nearer to `key1` than `key2` is."""
-        distances, own = self.distances(key1), self.get_index(key1)
-        nearer = np.flatnonzero(distances < distances[self.get_index(key2)]).tolist()
-        return [self._key_at(index) for index in nearer if index != own]
+        return list(map(self._key_at, np.flatnonzero(self._are_closer(key1, key2)).tolist()))
 
     def rank(self, key1: Key, key2: Key) -> int:
         """Return the place of `key2` among the neighbours of `key1`, from 1."""
-        return len(self.closer_than(key1, key2)) + 1
+        return int(np.count_nonzero(self._are_closer(key1, key2))) + 1
 
     def most_similar_to_given(self, key1: Key, keys_list: Sequence[Key]) -> Key:
         """Return the one of `keys_list` that is nearest to `key1`."""
@@ -257,21 +274,16 @@ class Queries(VectorStore):
             raise TypeError(f"{keys[:40]!r} is a plain string; pass a list of keys")
         if not len(keys):
             raise ValueError("there is no mean of no keys")
-        shares = (
-            np.ones(len(keys), np.float32) if weights is None else np.array(weights, np.float32)
-        )
-        if shares.shape != (len(keys),):
-            raise ValueError(f"there are {len(keys)} keys but weights of shape {shares.shape}")
-        if any(isinstance(key, np.ndarray) for key in keys):
-            used = [not (ignore_missing and isinstance(k, KEY_TYPES)) or k in self for k in keys]
-            terms = [key for key, is_used in zip(keys, used, strict=True) if is_used]
-            rows = np.array([self._term(term, pre_normalize) for term in terms])
-        else:
-            indices = [self.get_index(key, -1 if ignore_missing else None) for key in keys]
-            used, rows = [i >= 0 for i in indices], self._rows[[i for i in indices if i >= 0]]
-            rows = unit(rows) if pre_normalize else rows
-        shares = shares[used]
-        mean = np.asarray(shares @ rows / (np.abs(shares).sum() or 1), np.float32)
+        shares = [1.0] * len(keys)
+        if weights is not None:
+            if (given := np.array(weights, np.float32)).shape != (len(keys),):
+                raise ValueError(f"there are {len(keys)} keys but weights of shape {given.shape}")
+            shares = given.tolist()
+        if ignore_missing:
+            used = [isinstance(key, np.ndarray) or key in self for key in keys]
+            keys, shares = list(compress(keys, used)), list(compress(shares, used))
+        mean = self._sum(keys, shares, pre_normalize)
+        mean /= sum(map(abs, shares)) or 1
         return unit(mean) if post_normalize else mean
 
     def rank_by_centrality(
@@ -285,7 +297,7 @@ class Queries(VectorStore):
         if len(known) < len(given):
             logger.warning("%s have no vectors, and are left out", set(given) - set(known))
         rows = unit(self[known]) if use_norm else self[known]
-        return sorted(zip((rows @ unit(rows.mean(axis=0))).tolist(), known, strict=True))[::-1]
+        return sorted(zip(rows.dot(unit(np.add.reduce(rows))).tolist(), known, strict=True))[::-1]
 
     def doesnt_match(self, words: Iterable[Key]) -> Key:
         """Return the known key that lies furthest from the mean of them all."""

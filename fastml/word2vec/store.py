@@ -131,8 +131,9 @@ class VectorStore(KeyIndex, Persistent):
     def __getitem__(self, keys: Key | Iterable[Key]) -> Floats:
         """Return one key's vector, or a matrix with a row for each of several keys."""
         if isinstance(keys, KEY_TYPES):
-            return self.get_vector(keys)
-        return self._rows[[self.get_index(key) for key in keys]]
+            index = self._indices.get(keys)
+            return self._matrix.frozen[self.get_index(keys) if index is None else index]  # type: ignore[no-any-return]
+        return self._rows[np.fromiter(map(self.get_index, keys), np.intp)]
 
     def __setitem__(self, keys: Key | Sequence[Key], weights: ArrayLike) -> None:
         self.add_vectors(keys, weights, replace=True)
@@ -151,10 +152,9 @@ class VectorStore(KeyIndex, Persistent):
 
     def get_vector(self, key: Key, norm: bool = False) -> Floats:
         """Return a key's vector, read-only; with `norm`, scaled to length 1."""
-        vector: Floats = self._matrix.rows[self.get_index(key)]
+        vector: Floats = self._matrix.frozen[self.get_index(key)]
         if norm:
-            vector = unit(vector)
-        vector.setflags(write=False)
+            (vector := unit(vector)).setflags(write=False)
         return vector
 
     def get_normed_vectors(self) -> Floats:

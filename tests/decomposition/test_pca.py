@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fastml
 from fastml import PCA, TruncatedSVD
+from fastml.decomposition.operands import operand_of
 
 from .data import assert_orthonormal, graded, with_values
 
@@ -282,3 +283,22 @@ def test_whitening_tells_rounding_from_a_small_column():
     assert_allclose(mixed.std(axis=0, ddof=1), 1, 1e-4)
     with pytest.raises(np.linalg.LinAlgError, match="singular"):
         PCA().fit(graded(50, 3)[:, [0, 1, 2, 0]]).get_precision()
+
+
+@given(st.integers(1, 40), st.integers(1, 20), st.integers(1, 20), st.sampled_from("fd"))
+def test_projections_are_numpys(isa, n, dim, k, dtype):
+    random = np.random.default_rng([n, dim, k])
+    X, mean = random.normal(size=(n, dim)).astype(dtype), random.normal(size=dim)
+    axes, offsets = random.normal(size=(dim, k)).astype(dtype), random.normal(size=k)
+    for kind in np.asarray, sparse.csr_array:
+        found = operand_of(kind(X), 1.0, mean, False, 2).times(axes, offsets)
+        assert (found.dtype, found.flags.c_contiguous) == (dtype, True)
+        assert found == pytest.approx((X - mean) @ axes + offsets, abs=1e4 * np.finfo(dtype).eps)
+    X[n // 2, -1] = np.inf
+    with pytest.raises(ValueError, match=f"infinity, first at row {n // 2}"):
+        operand_of(X, 1.0, mean, False, 2).times(axes)
+
+
+def test_no_components_give_back_the_mean():
+    model = PCA(0).fit([[1, 5], [3, 9]])
+    assert model.inverse_transform(model.transform([[0, 0]])).tolist() == [[2, 7]]

@@ -99,3 +99,10 @@ def test_a_rows_score_does_not_depend_on_its_place(isa):
     for dim in range(1, 70):
         for row, query in np.random.default_rng(dim).normal(size=(9, 2, dim)).astype(np.float32):
             assert len(set(cosine_scores(np.tile(row, (37, 1)), query))) == 1
+
+
+def test_several_queries_score_as_each_alone(isa):
+    rows, queries = np.split(np.random.default_rng(0).normal(size=(45, 21)).astype("f"), [37])
+    assert cosine_scores(rows, queries).tolist() == [
+        cosine_scores(rows, query).tolist() for query in queries
+    ]

@@ -58,3 +58,12 @@ def test_a_bar_shows_on_a_terminal_only(monkeypatch):
         with progress.Progress("working", 10, "rows") as bar:
             bar.advance(5)
         assert ("working:  50%" in stream.getvalue()) == is_terminal
+
+
+def test_only_the_estimators_import_scikit_learn(tmp_path):
+    code = (
+        "import sys, numpy as np; from fastml import Ratings, SVDRecommender, compress_image\n"
+        "compress_image(np.eye(9), 2); SVDRecommender(1).fit(Ratings([1, 2], [3, 4]))\n"
+        "print('sklearn' in sys.modules)"
+    )
+    assert python(code, tmp_path).stdout == "False\n"
