@@ -39,6 +39,7 @@ HEADING = re.compile(rb"[\r\n][ \t]*\\")
 MISSING_SCORES = (-100, -99, -100)  # of the markers. The first is KenLM's
 BYTES_PER_NGRAM = 40  # while the largest order is sorted
 PIECE_BYTES = 1 << 20
+MIN_PILE = 1 << 14  # keys that repay a task
 
 
 class Rows(NamedTuple):
@@ -58,7 +59,8 @@ def _sorted(
     keys: NDArray[np.uint64], scores: Floats, n_parents: int, n_threads: int
 ) -> tuple[NDArray[np.intp], NDArray[np.uint64], Floats]:
     """Sort by key, in piles that stay in the cache. Return the order too."""
-    piles = (keys >> np.uint64(32 + max(0, n_parents.bit_length() - 8))).astype(np.uint8)
+    n_bits = min(8, (len(keys) // MIN_PILE).bit_length())
+    piles = (keys >> np.uint64(32 + max(0, n_parents.bit_length() - n_bits))).astype(np.uint8)
     order, starts = np.argsort(piles, kind="stable"), np.append(0, np.bincount(piles).cumsum())
     result = order, np.empty_like(keys), np.empty_like(scores)
 
