@@ -42,70 +42,57 @@ struct Scratch {
 };
 
 // For each pair of N outputs and M inputs, a vector whose lanes add up to its dot product.
-// P rows are prefetched meanwhile.
-template <int M, int N, int P>
-FASTML_INLINE void multiply_block(const Window& w, float* const* inputs, int64_t first,
-                                  const Scratch& scratch, Prefetcher& prefetcher) {
-  float* const* outputs = w.outputs + first;
-  const int64_t dim = w.dim;
-  Floats sums[N][M] = {};
-  const float* ahead[P];
-  unroll<P>([&](auto p) FASTML_LAMBDA { ahead[p] = prefetcher.take(); });
-  for (int64_t column = 0; column < dim; column += kLanes) {
-    unroll<P>([&](auto p) FASTML_LAMBDA { __builtin_prefetch(ahead[p] + column, 1); });
-    Floats y[N];
-    if constexpr (M > 1) {
-      unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
-    }
-    unroll<M>([&](auto m) FASTML_LAMBDA {
-      const Floats x = in_register(load(inputs[m] + column));
-      unroll<N>([&](auto n) FASTML_LAMBDA {
-        sums[n][m] += x * (M > 1 ? y[n] : load(outputs[n] + column));
-      });
-    });
-  }
-  unroll<N * M>([&](auto i) FASTML_LAMBDA {
-    store(scratch.products + (first * M + i) * kLanes, sums[i / M][i % M]);
-  });
-}
-
+// A row is prefetched meanwhile.
 template <int M>
 FASTML_INLINE void multiply(const Window& w, float* const* inputs, const Scratch& scratch,
                             Prefetcher& prefetcher) {
   constexpr int N = M == 1 ? 6 : M <= 4 ? 3 : 2;  // outputs at once; each divides the usual six
-  int64_t first = 0;
-  if constexpr (M == 1) {
-    // Blocks of eight keep both multiply-add units busy. The last is no larger than it must be.
-    for (; w.n_outputs - first > N; first += 8) {
-      multiply_block<1, 8, 2>(w, inputs, first, scratch, prefetcher);
-    }
-    if (first && w.n_outputs - first <= 3) {
-      if (first < w.n_outputs) multiply_block<1, 3, 1>(w, inputs, first, scratch, prefetcher);
-      return;
-    }
-  }
-  for (; first < w.n_outputs; first += N) {
-    multiply_block<M, N, M == 1 ? 2 : 1>(w, inputs, first, scratch, prefetcher);
+  const int64_t dim = w.dim;
+  const float* x[M];
+  unroll<M>([&](auto m) FASTML_LAMBDA { x[m] = inputs[m]; });
+  for (int64_t first = 0; first < w.n_outputs; first += N) {
+    const float *ahead = prefetcher.take(), *outputs[N];
+    unroll<N>([&](auto n) FASTML_LAMBDA { outputs[n] = w.outputs[first + n]; });
+    Floats sums[N][M] = {};
+    int64_t column = 0;
+    do {
+      __builtin_prefetch(ahead + column, 1);
+      Floats y[N];
+      unroll<N>([&](auto n) FASTML_LAMBDA { y[n] = in_register(load(outputs[n] + column)); });
+      unroll<M>([&](auto m) FASTML_LAMBDA {
+        const Floats own = in_register(load(x[m] + column));
+        unroll<N>([&](auto n) FASTML_LAMBDA { sums[n][m] += own * y[n]; });
+      });
+    } while ((column += kLanes) < dim);
+    unroll<N * M>([&](auto i) FASTML_LAMBDA {
+      store(scratch.products + (first * M + i) * kLanes, sums[i / M][i % M]);
+    });
   }
 }
 
-// Turns the products into G, and multiplies each pair's probability into the likelihood.
+// Turns the products into G, and multiplies each pair's probability into the likelihood. Each step
+// has a loop of its own, because the processor overlaps short turns and not long ones.
 FASTML_INLINE void differentiate(Window& w, int n_pairs, const float* signs,
                                  const Scratch& scratch) {
+  float *scores = scratch.gradients, *odds = scratch.products;
+  for (int64_t i = 0; i < n_pairs; i += kLanes) {
+    store(scores + i, load(signs + i) * sum_each(scratch.products + i * kLanes));
+  }
+  for (int64_t i = 0; i < n_pairs; i += kLanes) {
+    store(odds + i, exp(at_most(at_least(load(scores + i), -kSaturation), kSaturation)));
+  }
   Floats mantissa = load(w.likelihood.mantissa);
   Ints exponent = load(w.likelihood.exponent);
   Ints hopeless = load(w.likelihood.hopeless);
   const float alpha = w.alpha;
   for (int64_t i = 0; i < n_pairs; i += kLanes) {
-    const Floats sign = load(signs + i);
-    const Floats score = sign * sum_each(scratch.products + i * kLanes);
-    const Floats odds = exp(at_most(at_least(score, -kSaturation), kSaturation));
-    const Floats miss = 1.f / (1.f + odds);
+    const Floats score = load(scores + i), miss = 1.f / (1.f + load(odds + i));
     store(scratch.gradients + i,
-          select(score * score < kSaturation * kSaturation, alpha * sign, Floats{}) * miss);
+          select(score * score < kSaturation * kSaturation, alpha * load(signs + i), Floats{}) *
+              miss);
     const Ints is_pair = first_lanes(n_pairs - i);
     hopeless -= is_pair & ~(score > -kSaturation);
-    const Ints bits = (Ints)(mantissa * select(is_pair, odds * miss, splat(1.f)));
+    const Ints bits = (Ints)(mantissa * select(is_pair, load(odds + i) * miss, splat(1.f)));
     exponent += (bits >> 23) - 127;
     mantissa = (Floats)((bits & 0x007fffff) | 0x3f800000);
   }
@@ -161,7 +148,8 @@ FASTML_INLINE void add_to(float* row, const Floats (&errors)[K]) {
 }
 
 template <int M>
-void skipgram_group(Window& w, float* const* inputs, Prefetcher& prefetcher) {
+__attribute__((noinline)) void skipgram_group(Window& w, float* const* inputs,
+                                              Prefetcher& prefetcher) {
   const Scratch scratch(w);
   for (int64_t n = 0; n < w.n_outputs; ++n) {
     const Floats sign = splat(w.signs[n]);
@@ -196,35 +184,60 @@ void skipgram(Window* w) {
   prefetcher.finish(w->dim);
 }
 
+// A strip this wide stays in the registers while rows stream past it.
+constexpr int kCbowStrip = kRegisters - 3 < 14 ? kRegisters - 3 : 14;
+
+template <int K>
+FASTML_INLINE void prefetch_strip(const float* row) {
+  unroll<(K * kLanes + kLineFloats - 1) / kLineFloats>(
+      [&](auto k) FASTML_LAMBDA { __builtin_prefetch(row + k * kLineFloats, 1); });
+}
+
 // One step with the combined context as the only input.
 void cbow(Window* window) {
   Window& w = *window;
-  Prefetcher prefetcher{w.ahead, w.ahead + w.n_ahead};
   const Scratch scratch(w);
   float* const hidden = w.hidden;
   float *const *inputs = w.inputs, *const *inputs_end = inputs + w.n_inputs;
+  float* const* outputs = w.outputs;
+  const int64_t n_outputs = w.n_outputs;
   const float input_scale = w.input_scale, error_scale = w.error_scale;
-  for_strips<14>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
+  for_strips<kCbowStrip>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
     constexpr int K = decltype(width)::value;
-    Floats sums[K] = {};
-    for (auto input = inputs; input < inputs_end; ++input) {
-      unroll<K>([&](auto k) FASTML_LAMBDA { sums[k] += load(*input + column + k * kLanes); });
+    Floats sums[K];
+    unroll<K>([&](auto k) FASTML_LAMBDA { sums[k] = load(*inputs + column + k * kLanes); });
+    for (auto input = inputs + 1; input < inputs_end; ++input) {
+      const float* row = *input + column;
+      unroll<K>([&](auto k) FASTML_LAMBDA { sums[k] += load(row + k * kLanes); });
     }
     unroll<K>([&](auto k)
-                  FASTML_LAMBDA { store(hidden + column + k * kLanes, sums[k] * input_scale); });
-  });
-  multiply<1>(w, &hidden, scratch, prefetcher);
-  differentiate(w, w.n_outputs, w.signs, scratch);
-  for_strips<strip_width(1)>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
-    constexpr int K = decltype(width)::value;
-    for (auto row = prefetcher.next; row < prefetcher.end; ++row) {
-      unroll<(K * kLanes + kLineFloats - 1) / kLineFloats>(
-          [&](auto k) FASTML_LAMBDA { __builtin_prefetch(*row + column + k * kLineFloats, 1); });
+                  FASTML_LAMBDA { store(hidden + column + k * kLanes, sums[k] *= input_scale); });
+    for (int64_t n = 0; n < n_outputs; ++n) {
+      const float* row = outputs[n] + column;
+      float* product = scratch.products + n * kLanes;
+      Floats halves[2] = {column ? load(product) : Floats{}, {}};
+      unroll<K>([&](auto k) FASTML_LAMBDA { halves[k % 2] += sums[k] * load(row + k * kLanes); });
+      store(product, halves[0] + halves[1]);
     }
-    Floats errors[1][K];
-    update_outputs(w, &hidden, scratch.gradients, column, errors);
-    unroll<K>([&](auto k) FASTML_LAMBDA { errors[0][k] *= error_scale; });
-    for (auto input = inputs; input < inputs_end; ++input) add_to(*input + column, errors[0]);
+  });
+  differentiate(w, n_outputs, w.signs, scratch);
+  for_strips<kCbowStrip>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
+    constexpr int K = decltype(width)::value;
+    Prefetcher prefetcher{w.ahead, w.ahead + w.n_ahead};
+    Floats errors[K] = {};
+    const float* x = hidden + column;
+    for (int64_t n = 0; n < n_outputs; ++n) {
+      float* row = outputs[n] + column;
+      const Floats g = splat(scratch.gradients[n]);
+      prefetch_strip<K>(prefetcher.take() + column);
+      unroll<K>([&](auto k) FASTML_LAMBDA {
+        const Floats y = in_register(load(row + k * kLanes));
+        errors[k] += g * y;
+        store(row + k * kLanes, y + g * load(x + k * kLanes));
+      });
+    }
+    if (error_scale != 1) unroll<K>([&](auto k) FASTML_LAMBDA { errors[k] *= error_scale; });
+    for (auto input = inputs; input < inputs_end; ++input) add_to(*input + column, errors);
   });
 }
 

@@ -66,7 +66,7 @@ cdef struct Chunk:
     int32_t* last
     int32_t count, sentence_start
     # Use number u of a negative is noise[u // USES + u % USES * gap].
-    int32_t* noise
+    float** noise
     uint64_t n_uses
     uint64_t random
     # Where some rows are frozen: which, and room for one window's inputs and their stand-ins.
@@ -168,7 +168,7 @@ cdef class WindowTrainer:
         chunk.inputs = <float**>take(&cursor, n_tokens * sizeof(float*))
         chunk.first = <int32_t*>take(&cursor, n_tokens * sizeof(int32_t))
         chunk.last = <int32_t*>take(&cursor, n_tokens * sizeof(int32_t))
-        chunk.noise = <int32_t*>take(&cursor, self.noise_size(n_tokens) * sizeof(int32_t))
+        chunk.noise = <float**>take(&cursor, self.noise_size(n_tokens) * sizeof(float*))
         for i in range(RING):
             chunk.plans[i].rows = <float**>take(&cursor, (before + slots) * sizeof(float*)) + before
             chunk.plans[i].signs = <float*>take(&cursor, slots * sizeof(float))
@@ -220,6 +220,7 @@ cdef class WindowTrainer:
     cdef void draw_noise(self, Chunk* chunk, int64_t count) noexcept nogil:
         cdef const uint32_t* table = &self.aliases[0, 0]
         cdef uint32_t n_words = self.aliases.shape[0]
+        cdef Matrix words = chunk.matrices[WORDS]
         cdef uint64_t random = chunk.random, bits, word, alias, stands
         cdef int64_t i
         for i in range(count):
@@ -227,7 +228,7 @@ cdef class WindowTrainer:
             word = below(bits >> 32, n_words)
             alias = table[2 * word + 1]
             stands = -<uint64_t>(<uint32_t>bits < table[2 * word])
-            chunk.noise[i] = alias + ((word - alias) & stands)
+            chunk.noise[i] = row_of(words, alias + ((word - alias) & stands))
         chunk.random = random
 
     cdef inline void plan(self, Chunk* chunk, int32_t position) noexcept nogil:
@@ -237,11 +238,14 @@ cdef class WindowTrainer:
         cdef float** cold = rows - 1
         cdef float* signs = plan.signs
         cdef Matrix matrix
-        cdef int32_t centre = chunk.words[position], word, step
+        cdef int32_t centre = chunk.words[position], step
         cdef int n = self.negative > 0, n_cold = n, negative = self.negative
         cdef uint64_t use = chunk.n_uses, gap = self.gap
         cdef int64_t i
         cdef const int32_t* paths
+        cdef float** noise = chunk.noise
+        cdef float* own
+        cdef float* row
         cold[0] = chunk.inputs[position + min(self.radius, chunk.count - 1 - position)]
         if self.tree:
             matrix, paths = chunk.matrices[NODES], &self.paths[0]
@@ -255,16 +259,16 @@ cdef class WindowTrainer:
                 n += 1
                 n_cold += step >= 2 * CACHED_NODES
         if negative:
-            matrix = chunk.matrices[WORDS]
-            rows[0], signs[0] = row_of(matrix, centre), 1
+            own = row_of(chunk.matrices[WORDS], centre)
+            rows[0], signs[0] = own, 1
             for i in range(negative // USES + 1):  # the negatives that are about to be first used
                 cold -= 1
-                cold[0] = row_of(matrix, chunk.noise[use // USES + (USES - 1) * gap + i])
-            for use in range(chunk.n_uses, chunk.n_uses + negative):
-                word = chunk.noise[use // USES + use % USES * gap]
-                rows[n], signs[n] = row_of(matrix, word), -1
-                n += word != centre
-            chunk.n_uses += negative
+                cold[0] = noise[use // USES + (USES - 1) * gap + i]
+            for i in range(negative):
+                row = noise[use // USES + use % USES * gap]
+                rows[n], signs[n] = row, -1
+                n, use = n + (row != own), use + 1
+            chunk.n_uses = use
         plan.count, plan.cold, plan.n_cold = n, cold, n_cold + (rows - cold)
 
     cdef void size_steps(self, Chunk* chunk, double alpha) noexcept nogil:
