@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastml._runtime._dispatch cimport active_tiles
 
@@ -83,3 +83,12 @@ def top_k(scores, k):
     indices = top.finish()[0][0]
     is_short = len(indices) and top.indices[0, len(indices) - 1] < 0
     return indices[indices >= 0] if is_short else indices
+
+
+def renumber(int64_t[:, ::1] indices, const int32_t[::1] numbers):
+    """Replace each index, other than -1, with its number."""
+    cdef int64_t query, i
+    for query in range(indices.shape[0]):
+        for i in range(indices.shape[1]):
+            if indices[query, i] >= 0:
+                indices[query, i] = numbers[indices[query, i]]

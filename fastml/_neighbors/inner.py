@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._neighbors._inner import Catalog, InnerSearch
+from fastml._neighbors._top import renumber
 from fastml._neighbors.cosine import Neighbours
 from fastml._runtime.arrays import Floats
 from fastml._runtime.progress import run_watched
@@ -24,16 +25,16 @@ def highest_products(
 
     `skipped` is the starts and sorted columns of a sparse matrix with a row for each query.
     """
-    rows, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
 
-    def search(start: int, stop: int) -> None:
-        own = slice(start * GROUP, stop * GROUP)
-        starts = skipped[0][own.start : own.stop + 1]
-        places, scores[own] = InnerSearch(
-            catalog, queries[own], starts, skipped[1], is_allowed
-        ).best(k)
-        rows[own] = np.where(places < 0, -1, catalog.listed[places])
+    def search(start: int, stop: int) -> Neighbours:
+        own, starts = queries[start * GROUP : stop * GROUP], skipped[0][start * GROUP :]
+        rows, scores = InnerSearch(catalog, own, starts, skipped[1], is_allowed).best(k)
+        renumber(rows, catalog.listed)
+        return rows, scores
 
     cost = GROUP * (len(catalog.listed) * queries.shape[1] / PRODUCTS_PER_NANOSECOND + 500 * k)
-    run_watched("ranking", search, -(-len(queries) // GROUP), cost, n_threads, GROUP)
+    parts = run_watched("ranking", search, -(-len(queries) // GROUP), cost, n_threads, GROUP)
+    if len(parts) == 1:
+        return parts[0]
+    rows, scores = map(np.concatenate, zip(*parts, strict=True))
     return rows, scores

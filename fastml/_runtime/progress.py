@@ -96,6 +96,8 @@ def run_watched(
     rows_each: int = 1,
 ) -> list[Result]:
     """As `run_spans`, with progress in rows."""
+    if total == 1:  # which can neither be shared nor be partly done
+        return [work(0, 1)]
 
     def watched(start: int, stop: int) -> Result:
         result = work(start, stop)

@@ -1,9 +1,6 @@
-from fastml._runtime.arrays import Doubles, Floats
+from fastml._runtime.arrays import Floats
 from fastml.recommend.sparse import Codes, Counts
 
-def multiply_pairs(
-    users: Floats, items: Floats, user_rows: Codes, item_rows: Codes, out: Doubles
-) -> None: ...
 def alternate(
     fixed: Floats,
     gram: Floats,

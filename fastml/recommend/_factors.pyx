@@ -7,17 +7,6 @@ from fastml._runtime._dispatch cimport Alternation, active_tiles
 import numpy as np
 
 
-def multiply_pairs(const float[:, :] users, const float[:, :] items, const int32_t[::1] user_rows,
-                   const int32_t[::1] item_rows, double[::1] out):
-    """Set each pair's product, which is 0 if either row is -1."""
-    cdef int64_t i
-    with nogil:
-        for i in range(out.shape[0]):
-            out[i] = 0 if user_rows[i] < 0 or item_rows[i] < 0 else active_tiles().dot(
-                &users[user_rows[i], 0], &items[item_rows[i], 0], users.shape[1]
-            )
-
-
 def alternate(const float[:, :] fixed, const float[:, :] gram, const int64_t[::1] starts,
               const int32_t[::1] columns, const float[::1] weights, int n_steps, float[:, :] rows):
     """Move each of `rows` towards its least-squares solution."""

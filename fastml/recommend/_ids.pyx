@@ -1,5 +1,6 @@
-"""Numbers the distinct ids of a column."""
+"""Numbers the distinct ids of a column, and reads lists of plain ids and numbers."""
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
@@ -86,3 +87,37 @@ def number_objects(list ids, int32_t[::1] codes):
             firsts.append(i)
         codes[i] = code
     return np.array(firsts)
+
+
+def find_plain(dict known, frozenset plain, list ids):
+    """Return each id's code or -1; or None, unless all their types are `plain`."""
+    codes = np.empty(len(ids), np.int32)
+    cdef int32_t[::1] out = codes
+    cdef int64_t i
+    checked = None
+    for i in range(out.shape[0]):
+        key = ids[i]
+        if type(key) is not checked:
+            checked = type(key)
+            if checked not in plain:
+                return None
+        out[i] = known.get(key, -1)
+    return codes
+
+
+def plain_values(list numbers, double limit):
+    """Return floats and ints as float64; or None, unless all are such and within `limit` of 0."""
+    values = np.empty(len(numbers))
+    cdef double[::1] out = values
+    cdef int64_t i
+    for i in range(out.shape[0]):
+        number = numbers[i]
+        if not (isinstance(number, float) or type(number) is int):
+            return None
+        try:
+            out[i] = number
+        except OverflowError:
+            return None
+        if fabs(out[i]) > limit:
+            return None
+    return values

@@ -1,8 +1,12 @@
 """Sorts and sums the entries of a sparse matrix."""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libcpp.algorithm cimport sort
+from libcpp.vector cimport vector
 
 from fastml._runtime._dispatch cimport prefetch
+
+import numpy as np
 
 ctypedef fused Load:
     uint32_t
@@ -58,14 +62,46 @@ def sum_picked(const int64_t[::1] starts, const int32_t[::1] columns, const doub
             out[row] = even + odd + (vector[columns[i]] if i < stop else 0)
 
 
-def fill_lists(const int32_t[::1] order, const double[::1] order_scores,
-               const int64_t[::1] seen_starts, const int32_t[::1] seen, int64_t[::1] marks,
-               int64_t[:, ::1] lists, double[:, ::1] scores):
+def sorted_row(const int32_t[::1] columns, const double[::1] values, bint adds):
+    """Return entries in order of column, without -1 and NaN. Repeats add up, or the last counts."""
+    cdef vector[int64_t] keys
+    cdef int64_t i, key, n = 0
+    keys.reserve(columns.shape[0])
+    for i in range(columns.shape[0]):
+        if columns[i] >= 0 and values[i] == values[i]:
+            keys.push_back(<int64_t>columns[i] << 32 | i)
+    sort(keys.begin(), keys.end())
+    row = np.empty(keys.size(), np.int32), np.empty(keys.size())
+    cdef int32_t[::1] out_columns = row[0]
+    cdef double[::1] out_values = row[1]
+    for key in keys:
+        i = <uint32_t>key
+        if n and out_columns[n - 1] == columns[i]:
+            out_values[n - 1] = values[i] + out_values[n - 1] if adds else values[i]
+        else:
+            out_columns[n], out_values[n] = columns[i], values[i]
+            n += 1
+    return row if n == out_columns.shape[0] else (row[0][:n], row[1][:n])
+
+
+def has_short(const int64_t[:, ::1] lists):
+    """Tell whether any list ends in -1."""
+    cdef int64_t row, n = lists.shape[1]
+    for row in range(lists.shape[0] if n else 0):
+        if lists[row, n - 1] < 0:
+            return True
+    return False
+
+
+def fill_lists(const int32_t[::1] order, const int64_t[::1] counts, double weight,
+               const int64_t[::1] seen_starts, const int32_t[::1] seen, int64_t[:, ::1] lists,
+               double[:, ::1] scores):
     """Fill the -1s that end each list from `order`, without what it has or its row has seen.
 
-    `marks` has a zero for each item.
+    Such an item scores its count times `weight`.
     """
-    cdef int64_t row, i, size, n = lists.shape[1]
+    cdef int64_t row, i, item, size, n = lists.shape[1]
+    cdef uint32_t[::1] marks = np.zeros(counts.shape[0], np.uint32)
     with nogil:
         for row in range(lists.shape[0] if n else 0):
             if lists[row, n - 1] >= 0:
@@ -77,8 +113,9 @@ def fill_lists(const int32_t[::1] order, const double[::1] order_scores,
                 marks[lists[row, size]] = row + 1
                 size += 1
             for i in range(order.shape[0]):
-                if marks[order[i]] != row + 1:
-                    lists[row, size], scores[row, size] = order[i], order_scores[i]
+                item = order[i]
+                if marks[item] != row + 1:
+                    lists[row, size], scores[row, size] = item, counts[item] * weight
                     size += 1
                     if size == n:
                         break

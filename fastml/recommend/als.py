@@ -1,6 +1,7 @@
 """Alternating least squares for purchases, plays and clicks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
@@ -105,21 +106,28 @@ class ImplicitALS(FactorModel):
         shares = np.divide(values, self._typical, dtype=np.float32)
         return np.copysign(np.log1p(np.abs(shares)) * np.float32(self.alpha / np.log(2)), shares)
 
-    def _gram(self, rows: Floats) -> Doubles:
-        with one_blas_thread():
-            parts = spans(len(rows), GRAM_ROWS)
-            gram = sum_products(lambda part: rows[part].T @ rows[part], parts, self._n_threads)
-        return gram + self._penalty * np.eye(self.n_factors)
+    @cached_property
+    def _ridge(self) -> Doubles:
+        return self._penalty * np.eye(self.n_factors)
 
-    def _solve(self, rows: Floats, fixed: Floats, weights: Sparse) -> None:
-        gram = padded_zeros(self.n_factors + 16, self.n_factors)
-        gram[: self.n_factors] = self._gram(fixed)
+    def _gram(self, rows: Floats, n_threads: int) -> Doubles:
+        parts = spans(len(rows), GRAM_ROWS)
+        return sum_products(lambda part: rows[part].T @ rows[part], parts, n_threads) + self._ridge
+
+    def _half_step(self, rows: Floats, fixed: Floats, weights: Sparse) -> Callable[[], None]:
+        """Return what moves `rows` towards their solution for the `fixed` ones of that time."""
+        gram, n_threads = padded_zeros(self.n_factors + 16, self.n_factors), self._n_threads
+        costs = (weights.counts + self.n_factors / 2) * self.n_factors / 4
 
         def work(start: int, stop: int) -> None:
             own = weights.starts[start : stop + 1], weights.columns, weights.values
             alternate(fixed, gram, *own, N_STEPS, rows[start:stop])
 
-        run_rows(work, (weights.counts + self.n_factors / 2) * self.n_factors / 4, self._n_threads)
+        def step() -> None:
+            gram[: self.n_factors] = self._gram(fixed, n_threads)
+            run_rows(work, costs, n_threads)
+
+        return step
 
     def _train(self) -> None:
         if self._range[1] <= 0:
@@ -130,13 +138,16 @@ class ImplicitALS(FactorModel):
         users, items = (padded_zeros(len(side), self.n_factors) for side in (by_user, by_item))
         items[:] = np.random.default_rng(self.random_state).standard_normal(items.shape, np.float32)
         items *= START
+        move_users = self._half_step(users, items, by_user)
+        move_items = self._half_step(items, users, by_item)
         with (
+            one_blas_thread(),
             Progress("factors", self.n_iterations, "iterations") as progress,
             np.errstate(all="ignore"),
         ):
             for _ in range(self.n_iterations):
-                self._solve(users, items, by_user)
-                self._solve(items, users, by_item)
+                move_users()
+                move_items()
                 progress.advance(1)
         if not (np.isfinite(users).all() and np.isfinite(items).all()):
             raise FloatingPointError(
@@ -146,7 +157,8 @@ class ImplicitALS(FactorModel):
 
     @cached_property
     def _item_gram(self) -> Doubles:
-        return self._gram(self._factors.items)
+        with one_blas_thread():
+            return self._gram(self._factors.items, self._n_threads)
 
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
         rows, weights = (

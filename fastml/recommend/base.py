@@ -1,7 +1,6 @@
 """The interface that every recommender has."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -14,26 +13,17 @@ from fastml._runtime.checks import check_choice, check_flag, check_int
 from fastml._runtime.fitted import Fitted
 from fastml._runtime.model_file import State
 from fastml._runtime.pool import keeping_threads
-from fastml.recommend._sparse import fill_lists
-from fastml.recommend.columns import as_values
-from fastml.recommend.events import Events, merge
-from fastml.recommend.ids import Ids, as_column
-from fastml.recommend.lists import Lists, Recommendations
+from fastml.recommend._estimates import Estimator
+from fastml.recommend._sparse import fill_lists, has_short
+from fastml.recommend.baseline import estimates
+from fastml.recommend.history import history_of
+from fastml.recommend.ids import Ids
+from fastml.recommend.lists import Lists, Recommendations, require_room
 from fastml.recommend.ratings import Ratings
+from fastml.recommend.requests import Allowed, Request
 from fastml.recommend.sparse import Codes, Counts, Sparse
 
-Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Request:
-    """A call for lists of `n` allowed items. `codes` is None for users who are not in the model."""
-
-    codes: Codes | None
-    histories: Sparse
-    skipped: Sparse
-    is_allowed: Mask
-    n: int
+NOBODY = np.array([None])
 
 
 @dataclass(eq=False)
@@ -57,11 +47,22 @@ class Recommender(Fitted):
 
     @abstractmethod
     def _similar(self, role: str, code: int, n: int) -> Lists:
-        """Return one list, of the other users or items that are most like one."""
+        """Return one list of the `n` others that are most like one, which may be there too."""
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        raise NotImplementedError
 
     def _estimate(self, users: Codes, items: Codes) -> Doubles:
         """Return ratings, unclipped. A code of -1 is unknown."""
-        raise NotImplementedError
+        return estimates(self._estimator, users, items, self._threads_for(len(users)))
+
+    def _estimate_one(self, user: int, item: int) -> float:
+        """As `_estimate`, without the cost of arrays."""
+        return self._estimator.one(user, item)
+
+    def _threads_for(self, n_rows: int) -> int:
+        return self._n_threads if n_rows > 1 else 1  # counting the cores takes a system call
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         """Return what `_train` has found."""
@@ -87,7 +88,7 @@ class Recommender(Fitted):
 
     @cached_property
     def _range(self) -> tuple[float, float]:
-        return self._ratings.values.min(), self._ratings.values.max()
+        return float(self._ratings.values.min()), float(self._ratings.values.max())
 
     @cached_property
     def _mean(self) -> float:
@@ -117,8 +118,15 @@ class Recommender(Fitted):
         self._require_fitted()
         if not self.predicts_ratings:
             raise ValueError(f"{self!r} ranks items and predicts no ratings; call recommend")
+        user = self._ratings._users.plain_code(users)
+        item = self._ratings._items.plain_code(items)
+        if user is not None and item is not None:
+            rating, (low, high) = self._estimate_one(user, item), self._range
+            if check_flag("clip", clip) and not low <= rating <= high:
+                return min(max(rating, low), high)
+            return rating
         sides = (self._ratings._users, users), (self._ratings._items, items)
-        codes = [ids.find(ids.column(given), self._n_threads) for ids, given in sides]
+        codes = [ids.codes(given, self._n_threads) for ids, given in sides]
         are_single = [ids.is_one(given) for ids, given in sides]
         if any(are_single):
             codes = [side.copy() for side in np.broadcast_arrays(*codes)]
@@ -128,49 +136,62 @@ class Recommender(Fitted):
         ratings = ratings.clip(*self._range) if check_flag("clip", clip) else ratings
         return float(ratings[0]) if all(are_single) else ratings
 
-    def _allowed(self, items: Any, exclude: Any) -> Mask:
+    @cached_property
+    def _everything(self) -> Allowed:
+        return Allowed(np.ones(self._ratings.n_items, bool), self._popular)
+
+    def _allowed(self, items: Any, exclude: Any) -> Allowed:
+        if items is None and exclude is None:
+            return self._everything
         ids = self._ratings._items
         is_allowed = np.full(len(ids) + 1, items is None)  # the last place takes unknown items
         for given, verdict in (items, True), (exclude, False):
             if given is not None:
-                is_allowed[ids.find(ids.column(given))] = verdict
-        return is_allowed[:-1]
+                is_allowed[ids.codes(given)] = verdict
+        return Allowed(is_allowed[:-1], self._popular)
 
-    def _fill(self, lists: Lists, skipped: Sparse, is_allowed: Mask, counts: bool) -> Lists:
+    def _fill(self, lists: Lists, skipped: Sparse, allowed: Allowed, counts: bool) -> Lists:
         """Fill short lists with popular items, which score their number of users or else 0."""
-        if lists.items.size and lists.items[:, -1].min() < 0:
-            order = self._popular[is_allowed[self._popular]]
-            scores = self._item_counts[order].astype(float) * counts
-            marks = np.zeros(len(is_allowed), np.int64)
-            fill_lists(order, scores, skipped.starts, skipped.columns, marks, *lists)
+        if has_short(lists.items):
+            seen = skipped.starts, skipped.columns
+            fill_lists(allowed.popular, self._item_counts, counts, *seen, *lists)
         return lists
+
+    def _best_sellers(self, n: int, allowed: Allowed) -> Lists:
+        return self._fill(Lists.empty(1, n), Sparse.empty(1, 1), allowed, True)
 
     def _lists(
-        self, codes: Codes | None, histories: Sparse, n: int, is_allowed: Mask, exclude_seen: bool
+        self, codes: Codes | None, histories: Sparse, n: int, allowed: Allowed, exclude_seen: bool
     ) -> Lists:
-        skipped = histories if exclude_seen else Sparse.empty(len(histories), len(is_allowed))
-        if not (n and len(histories)):
-            return Lists.empty(len(histories), n)
+        n_users = len(histories)
+        if not (n and n_users):
+            return Lists.empty(n_users, n)
+        skipped = histories if exclude_seen else Sparse.empty(n_users, histories.n_columns)
+        request = Request(codes, histories, skipped, allowed, n, self._threads_for(n_users))
+        if request.n_threads == 1:
+            return self._fill(self._rank(request), skipped, allowed, False)
         with keeping_threads():
-            items, scores = self._rank(Request(codes, histories, skipped, is_allowed, n))
-        return self._fill(Lists(items, scores.astype(float)), skipped, is_allowed, False)
+            return self._fill(self._rank(request), skipped, allowed, False)
 
-    def _lists_by_code(self, codes: Codes, n: int, is_allowed: Mask, exclude_seen: bool) -> Lists:
-        n = min(check_int("n", n, 0), int(np.count_nonzero(is_allowed)))
-        lists, is_known = Lists.empty(len(codes), n), codes >= 0
-        histories = self._ratings._by_user.take(codes[is_known])
-        found = self._lists(codes[is_known], histories, n, is_allowed, exclude_seen)
-        if is_known.all():
+    def _lists_by_code(self, codes: Codes, n: int, allowed: Allowed, exclude_seen: bool) -> Lists:
+        require_room(len(codes), n)
+        are_known = codes.item() >= 0 if len(codes) == 1 else codes.min(initial=0) >= 0
+        known = codes if are_known else codes[codes >= 0]
+        found = self._lists(known, self._ratings._by_user.take(known), n, allowed, exclude_seen)
+        if are_known:
             return found
-        popular = self._fill(Lists.empty(1, n), Sparse.empty(1, 1), is_allowed, True)
-        for whole, known, other in zip(lists, found, popular, strict=True):
-            whole[is_known], whole[~is_known] = known, other
+        lists, is_known = Lists.empty(len(codes), n), codes >= 0
+        for whole, own, other in zip(lists, found, self._best_sellers(n, allowed), strict=True):
+            whole[is_known], whole[~is_known] = own, other
         return lists
 
-    def _table(self, users: NDArray[Any], lists: Lists) -> Recommendations:
-        rows, places = np.nonzero(is_listed := lists.items >= 0)
-        items = self._ratings.item_ids[lists.items[is_listed]]
-        return Recommendations(users[rows], items, lists.scores[is_listed], places + 1)
+    def _terms(
+        self, n: int, items: Any, exclude: Any, exclude_seen: bool
+    ) -> tuple[int, Allowed, bool]:
+        """Check what lists are asked for, and return it as `_lists` takes it."""
+        allowed = self._allowed(items, exclude)
+        n = min(check_int("n", n, 0), allowed.count)
+        return n, allowed, bool(check_flag("exclude_seen", exclude_seen))
 
     def recommend(
         self,
@@ -203,39 +224,13 @@ class Recommender(Fitted):
             ids.code(column[codes < 0][:1].tolist()[0])
         if unknown == "skip":
             column, codes = column[codes >= 0], codes[codes >= 0]
-        seen = bool(check_flag("exclude_seen", exclude_seen))
-        return self._table(
-            column, self._lists_by_code(codes, n, self._allowed(items, exclude), seen)
-        )
+        lists = self._lists_by_code(codes, *self._terms(n, items, exclude, exclude_seen))
+        return Recommendations._of(column, lists, self._ratings._items.values)
 
     def _history(self, given: Any) -> Sparse:
-        """Return a new user's ratings of known items, as one row."""
         self._require_fitted()
-        ids, policy = self._ratings._items, "last"
-        if hasattr(given, "columns"):
-            raise TypeError("a new user's ratings are a mapping or a list of items, not a table")
-        if (
-            hasattr(given, "keys") and hasattr(given, "dtype") and given.dtype.kind in "biuf"
-        ):  # a pandas Series
-            if given.index.name is None and given.index.dtype.kind == "i":
-                raise TypeError(
-                    "a Series of numbers may be items or ratings; pass its tolist() or to_dict()"
-                )
-            given = given.to_dict()
-        if isinstance(given, Mapping):
-            pairs = list(given.items())
-            items = ids.find(as_column([item for item, _ in pairs], "items"))
-            values = as_values([value for _, value in pairs], "the ratings")
-        else:
-            items, policy = ids.find(ids.column(given)), "sum"
-            values = np.ones(len(items))
-            if self._ratings._policy != "sum":  # to name an item is to like it
-                values, policy = values * self._range[1], "last"
-        is_kept = (items >= 0) & (values == values)
-        if not is_kept.any():
-            return Sparse.empty(1, len(ids))
-        own = np.zeros(is_kept.sum(), np.int32), items[is_kept], values[is_kept], None, None
-        return merge(Events(Ids("user", np.zeros(1)), ids, *own), policy, 1).by_user
+        liking = None if self._ratings._policy == "sum" else self._range[1]
+        return history_of(given, self._ratings._items, liking)
 
     def recommend_for(
         self,
@@ -250,19 +245,21 @@ class Recommender(Fitted):
         `ratings` is a mapping from items to values, or a list of items that were bought or liked.
         Unknown items say nothing, so a user who has only those gets the popular ones.
         """
-        history, is_allowed = self._history(ratings), self._allowed(items, exclude)
+        history = self._history(ratings)
+        n, allowed, exclude_seen = self._terms(n, items, exclude, exclude_seen)
         if len(history.columns):
-            n = min(check_int("n", n, 0), int(np.count_nonzero(is_allowed)))
-            seen = bool(check_flag("exclude_seen", exclude_seen))
-            lists = self._lists(None, history, n, is_allowed, seen)
+            lists = self._lists(None, history, n, allowed, exclude_seen)
         else:
-            lists = self._lists_by_code(np.array([-1], np.int32), n, is_allowed, False)
-        return self._table(np.array([None]), lists)
+            lists = self._best_sellers(n, allowed)
+        return Recommendations._of(NOBODY, lists, self._ratings._items.values)
 
     def _most_like(self, ids: Ids, given: Any, n: int) -> list[tuple[Any, float]]:
-        code, n = ids.code(given), min(check_int("n", n, 0), len(ids) - 1)
-        codes, scores = self._similar(ids.role, code, n) if n else Lists.empty(1, 0)
-        return list(zip(ids.listed(codes[codes >= 0]), scores[codes >= 0].tolist(), strict=True))
+        code, keys = ids.code(given), ids.keys
+        if not (n := min(check_int("n", n, 0), len(keys) - 1)):
+            return []
+        codes, scores = self._similar(ids.role, code, n)
+        found = zip(codes.tolist()[0], scores.tolist()[0], strict=True)
+        return [(keys[other], score) for other, score in found if 0 <= other != code][:n]
 
     def similar_items(self, item: Any, n: int = 10) -> list[tuple[Any, float]]:
         """Return up to `n` other items and their similarities, highest first."""
@@ -298,7 +295,6 @@ def require_ratings(given: Any, call: str) -> None:
     """Raise for anything but a `Ratings`."""
     if not isinstance(given, Ratings):
         raise TypeError(
-            f"{call} takes Ratings, not {type(given).__name__}; make them with Ratings(users, "
-            "items, "
-            "values), Ratings.from_frame, Ratings.from_matrix or Ratings.read"
+            f"{call} takes Ratings, not {type(given).__name__}; make them with "
+            "Ratings(users, items, values), Ratings.from_frame, Ratings.from_matrix or Ratings.read"
         )

@@ -5,15 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._runtime.arrays import Doubles
+from fastml._runtime.threads import run_spans
+from fastml.recommend._estimates import Estimator
 from fastml.recommend.sparse import Codes, Sparse
 
 # A bias is shrunk as if it had this many more ratings, all at the mean. These are Surprise's.
 USER_DAMPING, ITEM_DAMPING, N_ROUNDS = 15, 10, 10
 
 
-def picked(values: Doubles, codes: Codes) -> Doubles:
-    """Return the value for each code, and 0 for -1."""
-    return np.where(codes >= 0, values[codes], 0)
+def estimates(estimator: Estimator, users: Codes, items: Codes, n_threads: int) -> Doubles:
+    """Return each pair's estimate."""
+    out = np.empty(len(users))
+
+    def fill(start: int, stop: int) -> None:
+        estimator.fill(users[start:stop], items[start:stop], out[start:stop])
+
+    run_spans(fill, len(out), estimator.cost, n_threads)
+    return out
 
 
 class Baseline(NamedTuple):
@@ -37,10 +45,6 @@ class Baseline(NamedTuple):
         """Return the baseline of new users."""
         sums = histories.sums() - self.mean * histories.counts - histories.picked_sums(self.items)
         return self._replace(users=sums / (USER_DAMPING + histories.counts))
-
-    def estimate(self, users: Codes, items: Codes) -> Doubles:
-        """Return each pair's estimate. An unknown side, -1, has no bias."""
-        return self.mean + picked(self.users, users) + picked(self.items, items)
 
     def residuals(self, rows: Sparse, role: str) -> Doubles:
         """Return what is left of the ratings of each user, or of each item."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.dates import compact_dates
+from fastml.recommend._ids import plain_values
 from fastml.recommend.ids import as_column, is_missing
 
 NUMBERS = float | int | Real | Decimal | np.bool_
@@ -21,6 +22,8 @@ MIN_UNIX_TIME = 1e8
 
 def as_values(given: Any, name: str = "values") -> Doubles:
     """Return ratings as float64, with NaN for a blank."""
+    if type(given) is list and (values := plain_values(given, MAX_VALUE)) is not None:
+        return values
     column = as_column(given, name)
     if column.dtype.kind in "OUS":
         listed = column.tolist()

@@ -128,7 +128,7 @@ def evaluate(
         if model.predicts_ratings:
             errors = model._estimate(users, items).clip(*model._range) - test.values
             rmse, mae = math.sqrt(np.square(errors).mean()), float(np.abs(errors).mean())
-        lists = model._lists_by_code(codes, n, np.ones(train.n_items, bool), seen).items
+        lists = model._lists_by_code(codes, *model._terms(n, None, None, seen)).items
         keys = _keys(np.arange(len(codes), dtype=np.int32)[:, np.newaxis], lists, train.n_items)
         hits, best = _is_among(keys, wanted) & (lists >= 0), np.minimum(totals, min(n, len(test)))
         ranks = np.arange(1, max(best.max(), lists.shape[1]) + 1)

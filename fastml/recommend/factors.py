@@ -12,7 +12,6 @@ from fastml._neighbors._inner import Catalog
 from fastml._neighbors.cosine import nearest, unit
 from fastml._neighbors.inner import highest_products
 from fastml._runtime.arrays import (
-    Doubles,
     Floats,
     as_padded,
     padded_zeros,
@@ -21,14 +20,15 @@ from fastml._runtime.arrays import (
     row_bytes,
 )
 from fastml._runtime.model_file import State
-from fastml._runtime.threads import run_spans
-from fastml.recommend._factors import multiply_pairs
-from fastml.recommend.base import Recommender, Request
+from fastml.recommend._estimates import Estimator
+from fastml.recommend.base import Recommender
 from fastml.recommend.baseline import Baseline
 from fastml.recommend.lists import Lists
-from fastml.recommend.sparse import Codes, Sparse
+from fastml.recommend.requests import Allowed, Request
+from fastml.recommend.sparse import Sparse
 
 MAX_FACTORS = 10_000
+MAX_UNALIGNED = 16  # rows, for which mapping memory takes longer than aligning them saves
 ARRAYS = ("user_factors", "item_factors", "mean", "user_biases", "item_biases")
 
 
@@ -38,17 +38,6 @@ class Factors(NamedTuple):
     users: Floats
     items: Floats
     baseline: Baseline
-
-
-def products(users: Floats, items: Floats, pairs: tuple[Codes, Codes], n_threads: int) -> Doubles:
-    """Return the product of each pair of padded rows, or 0 where a code is -1."""
-    out = np.empty(len(pairs[0]))
-
-    def multiply(start: int, stop: int) -> None:
-        multiply_pairs(users, items, pairs[0][start:stop], pairs[1][start:stop], out[start:stop])
-
-    run_spans(multiply, len(out), 5 + users.shape[1] / 8, n_threads)
-    return out
 
 
 @dataclass(eq=False)
@@ -68,7 +57,8 @@ class FactorModel(Recommender):
     def _keep(self, users: Floats, items: Floats, baseline: Baseline | None = None) -> None:
         baseline = baseline or Baseline(0, np.zeros(len(users)), np.zeros(len(items)))
         self._factors = Factors(users, items, baseline)
-        vars(self).pop("_padded", None)
+        for name in "_padded", "_estimator":
+            vars(self).pop(name, None)
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         users, items, (mean, user_biases, item_biases) = self._factors
@@ -108,7 +98,11 @@ class FactorModel(Recommender):
         return float(np.sqrt(np.abs(self._factors.baseline.items).mean()))
 
     def _extended(self, rows: NDArray[Any], last: Any) -> Floats:
-        padded = padded_zeros(len(rows), rows.shape[1] + (self._balance > 0))
+        dim = rows.shape[1] + (self._balance > 0)
+        if len(rows) > MAX_UNALIGNED:
+            padded = padded_zeros(len(rows), dim)
+        else:
+            padded = np.zeros((len(rows), row_bytes(dim) // 4), np.float32)[:, :dim]
         padded[:, -1], padded[:, : rows.shape[1]] = last, rows
         return padded
 
@@ -126,32 +120,44 @@ class FactorModel(Recommender):
     def _padded(self) -> tuple[Floats, Floats]:
         return as_padded(self._factors.users), as_padded(self._factors.items)
 
-    def _estimate(self, users: Codes, items: Codes) -> Doubles:
-        total = products(*self._padded, (users, items), self._n_threads)
-        return total + self._factors.baseline.estimate(users, items)
+    @property
+    def _fallback(self) -> float | None:
+        """The rating of a pair with an unknown side, if it is not the baseline's."""
+        return None
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self._factors.baseline, self._padded, self._fallback)
+
+    def _catalog_of(self, allowed: Allowed) -> Catalog:
+        if 2 * allowed.count >= len(allowed.mask):
+            return self._catalog
+        return Catalog(self._item_rows, np.flatnonzero(allowed.mask).astype(np.int32))
 
     def _rank(self, request: Request) -> Lists:
-        own, is_allowed, skipped = self._factors, request.is_allowed, request.skipped
-        if request.codes is None:
-            rows, biases = (np.array([part]) for part in self._fold(request.histories))
+        own, codes, skipped = self._factors, request.codes, request.skipped
+        if codes is None:
+            row, bias = self._fold(request.histories)
+            rows, offsets = row[np.newaxis], own.baseline.mean + np.float64(bias)
+        elif len(codes) == 1:
+            code = codes.item()
+            rows, offsets = own.users[code : code + 1], own.baseline.mean + own.baseline.users[code]
         else:
-            rows, biases = own.users[request.codes], own.baseline.users[request.codes]
-        is_few = 2 * np.count_nonzero(is_allowed) < len(is_allowed)
-        listed = np.flatnonzero(is_allowed).astype(np.int32) if is_few else None
+            rows, offsets = own.users[codes], own.baseline.mean + own.baseline.users[codes, None]
         items, scores = highest_products(
-            self._catalog if listed is None else Catalog(self._item_rows, listed),
+            self._catalog_of(request.allowed),
             self._extended(rows, self._balance),
             request.n,
             (skipped.starts, skipped.columns),
-            is_allowed,
-            self._n_threads,
+            request.allowed.mask,
+            request.n_threads,
         )
-        return Lists(items, scores + (own.baseline.mean + biases)[:, np.newaxis])
+        return Lists(items, scores.astype(float) + offsets)
 
     def _similar(self, role: str, code: int, n: int) -> Lists:
         rows = self._padded[role == "item"]
         codes, scores = nearest(rows, unit(rows[code]), n + 1)
-        return Lists(codes[codes != code][:n], scores[codes != code][:n])
+        return Lists(codes[np.newaxis], scores[np.newaxis])
 
     def fold_in(self, ratings: Any) -> Floats:
         """Return the factors of a new user, who is given as to `recommend_for`."""

@@ -1,6 +1,5 @@
 """Users' own ids, of any type, and the numbers that the kernels know them by."""
 
-import contextlib
 import datetime
 import re
 from collections.abc import Iterable, Mapping
@@ -16,6 +15,9 @@ from fastml.recommend import _ids
 from fastml.recommend.sparse import Codes
 
 MAX_IDS = 2**31 - 64
+# Such an id is one id, is never blank, and equals its key among the known ones as it is.
+PLAIN_TYPES = int, str, np.int32, np.int64, np.str_
+MAX_LOOKED_UP = 1 << 15  # ids, one by one. More are numbered first, as most are repeats
 DIGITS = re.compile(r"\d+(\.0)?")
 FAMILIES: dict[Any, str] = {
     str: "text",
@@ -33,8 +35,20 @@ class Numbered(NamedTuple):
     codes: Codes
 
 
+def _list_as_column(listed: list[Any]) -> NDArray[Any]:
+    kinds = set(map(type, listed))
+    if len(kinds) == 1 and ((kind := kinds.pop()) in (int, float) or issubclass(kind, np.number)):
+        try:
+            return np.array(listed, kind)
+        except OverflowError:
+            pass
+    return np.fromiter(listed, object, len(listed))
+
+
 def as_column(given: Any, name: str) -> NDArray[Any]:
     """Return a one-dimensional array, in which no value has changed its type."""
+    if type(given) is list:
+        return _list_as_column(given)
     if np.ma.is_masked(given):
         given = given.tolist()
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
@@ -44,13 +58,7 @@ def as_column(given: Any, name: str) -> NDArray[Any]:
         if column.ndim != 1:
             raise ValueError(f"{name} must have one dimension, not the shape {column.shape}")
         return column.astype(object) if column.dtype.kind == "T" else column
-    listed = list(given)
-    kinds = set(map(type, listed))
-    if len(kinds) == 1 and issubclass(kind := kinds.pop(), int | float | np.number):
-        with contextlib.suppress(OverflowError):
-            if kind in (int, float) or issubclass(kind, np.number):
-                return np.array(listed, kind)
-    return np.fromiter(listed, object, len(listed))
+    return _list_as_column(list(given))
 
 
 def _number_range(column: NDArray[Any], n_threads: int) -> Numbered | None:
@@ -162,15 +170,35 @@ class Ids:
         return len(self.values)
 
     @cached_property
+    def keys(self) -> list[Any]:
+        """The ids as Python's own objects."""
+        return keys_of(self.values)
+
+    @cached_property
     def _codes(self) -> dict[Any, int]:
-        return {key: code for code, key in enumerate(keys_of(self.values))}
+        return {key: code for code, key in enumerate(self.keys)}
 
     @cached_property
     def _families(self) -> set[str]:
         return set(map(_family, set(map(type, self._codes))))
 
+    @cached_property
+    def _plain(self) -> frozenset[type]:
+        return frozenset(kind for kind in PLAIN_TYPES if _family(kind) in self._families)
+
+    def plain_code(self, given: Any) -> int | None:
+        """Return the code, or -1, of one id that needs no checks. Anything else gives None."""
+        return self._codes.get(given, -1) if type(given) in self._plain else None
+
+    def _plain_codes(self, given: Any) -> Codes | None:
+        if type(given) is list and len(given) <= MAX_LOOKED_UP:
+            return _ids.find_plain(self._codes, self._plain, given)
+        return None
+
     def is_one(self, given: Any) -> bool:
         """Tell one id from a list of them."""
+        if type(given) in PLAIN_TYPES:
+            return True
         if isinstance(given, tuple):
             return "tuples" in self._families and not all(isinstance(part, tuple) for part in given)
         if isinstance(given, frozenset):
@@ -183,6 +211,12 @@ class Ids:
 
     def find(self, column: NDArray[Any], n_threads: int = 1) -> Codes:
         """Return each id's code, or -1. An id of another type than the known ones is refused."""
+        if (
+            0 < len(column) <= MAX_LOOKED_UP // 32
+            and column.dtype.kind in "iuUO"
+            and (codes := self._plain_codes(column.tolist())) is not None
+        ):
+            return codes
         if (
             self.values.dtype.kind == "M"
             and len(column)
@@ -198,15 +232,21 @@ class Ids:
         for kind, key in unknown.items():
             if _family(kind) not in self._families:
                 raise TypeError(
-                    f"the {self.role} id {key!r:.60} is of type {kind.__name__}, and the "
-                    "known ones "
-                    f"are {' or '.join(sorted(self._families))}, such as {next(iter(known))!r:.60}"
+                    f"the {self.role} id {key!r:.60} is of type {kind.__name__}, "
+                    f"and the known ones are {' or '.join(sorted(self._families))}, "
+                    f"such as {self.keys[0]!r:.60}"
                 )
         return codes[places]
 
+    def codes(self, given: Any, n_threads: int = 1) -> Codes:
+        """As `find`, for one id or a list of them."""
+        codes = self._plain_codes([given] if type(given) in PLAIN_TYPES else given)
+        return self.find(self.column(given), n_threads) if codes is None else codes
+
     def code(self, given: Any) -> int:
         """Return the code of an id that must be known."""
-        code = int(self.find(as_column([given], self.role))[0])
+        if (code := self.plain_code(given)) is None:
+            code = int(self.find(as_column([given], self.role))[0])
         if code < 0:
             raise KeyError(f"the {self.role} {given!r:.60} was not in the training ratings")
         return code

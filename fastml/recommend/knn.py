@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_flag
 from fastml._runtime.model_file import State
+from fastml.recommend._similar import Poll
 from fastml.recommend.ids import MAX_IDS
 from fastml.recommend.lists import Lists
 from fastml.recommend.neighbourhood import Neighbourhood
 from fastml.recommend.norms import Norm
+from fastml.recommend.requests import Request
 from fastml.recommend.scan import Scan
 from fastml.recommend.sparse import Codes, Sparse
 
@@ -71,23 +73,23 @@ class UserKNN(Neighbourhood):
     def _scan_new(self, history: Sparse, measure: str) -> Scan:
         if measure == "pearson_baseline":
             history = history.holding(self._baseline.for_users(history).residuals(history, "user"))
-        return self._space("user", measure).scan_new(history, 1)
+        return self._space("user", measure).scan_new(history)
 
-    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan | None, Sparse]:
-        return self._scan_new(history, self._measure), self._voters
+    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan, Poll]:
+        return self._scan_new(history, self._measure), self._poll
 
     @cached_property
     def _likings(self) -> Sparse:
         return self._strengths(self._ratings._by_user)
 
-    def _nearest(self, codes: Codes) -> Sparse:
-        scan = self._space("user", self._list_measure).scan(codes, self._n_threads)
-        return scan.neighbours(self._k)
+    def _nearest(self, codes: Codes, n_threads: int = 1) -> Sparse:
+        return self._space("user", self._list_measure).scan.neighbours(codes, self._k, n_threads)
 
-    def _evidence(self, codes: Codes | None, histories: Sparse) -> tuple[Sparse, Sparse]:
-        if codes is not None:
-            return self._nearest(codes), self._likings
-        return self._scan_new(histories, self._list_measure).neighbours(self._k), self._likings
+    def _evidence(self, request: Request) -> tuple[Sparse, Sparse]:
+        if request.codes is not None:
+            return self._nearest(request.codes, request.n_threads), self._likings
+        scan = self._scan_new(request.histories, self._list_measure)
+        return scan.neighbours(np.zeros(1, np.int32), self._k), self._likings
 
     def _links(self, user: Codes, item: Codes, raters: Codes) -> Doubles:
         return self._nearest(user).at(raters)
@@ -129,29 +131,33 @@ class ItemKNN(Neighbourhood):
         every, measure = np.arange(self._ratings.n_items, dtype=np.int32), self._measure
         self._stored: Sparse | None = None
         if len(every) <= MAX_STORED_ITEMS if self.store_all is None else self.store_all:
-            self._stored = self._scan(every).neighbours(MAX_IDS)
-        if measure == self._list_measure:
-            scan = self._scan(every)
+            scan = self._space("item", measure).scan
+            self._stored = scan.neighbours(every, MAX_IDS, self._n_threads)
+        if self._stored is not None and measure == self._list_measure:
+            scan = self._scan
         else:
-            scan = self._space("item", self._list_measure).scan(every, self._n_threads)
-        self._nearest = scan.neighbours(self._k)
+            scan = self._space("item", self._list_measure).scan
+        self._nearest = scan.neighbours(every, self._k, self._n_threads)
         self._spaces.clear()
 
-    def _scan(self, codes: Codes) -> Scan:
-        if self._stored is None:
-            return super()._scan(codes)
-        return Scan.of_stored(self._stored, codes, self._n_threads)
+    @cached_property
+    def _scan(self) -> Scan:
+        return super()._scan if self._stored is None else Scan.of_stored(self._stored)
+
+    @cached_property
+    def _nearest_scan(self) -> Scan:
+        return Scan.of_stored(self._nearest)
 
     def _similar(self, role: str, code: int, n: int) -> Lists:
         if role == "item" and n <= self._k:
-            return Lists.best_of(self._nearest.take(np.array([code], np.int32)), n)
+            return self._nearest_scan.most_like(code, n)
         return super()._similar(role, code, n)
 
-    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan | None, Sparse]:
-        return None, norm.deviations(history)
+    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan, Poll]:
+        return self._scan, Poll(norm.deviations(history), self._k, self.min_neighbours)
 
-    def _evidence(self, codes: Codes | None, histories: Sparse) -> tuple[Sparse, Sparse]:
-        return self._strengths(histories), self._nearest
+    def _evidence(self, request: Request) -> tuple[Sparse, Sparse]:
+        return self._strengths(request.histories), self._nearest
 
     def _links(self, user: Codes, item: Codes, raters: Codes) -> Doubles:
         nearest = self._nearest.take(raters)

@@ -17,7 +17,7 @@ from fastml.recommend.baseline import Baseline
 from fastml.recommend.descent import Descent
 from fastml.recommend.factors import MAX_FACTORS, FactorModel
 from fastml.recommend.ratings import Ratings
-from fastml.recommend.sparse import Codes, Sparse
+from fastml.recommend.sparse import Sparse
 
 # The default penalty, as a share of the largest singular value that pure noise would have.
 NOISE_SHARE = 0.33
@@ -167,9 +167,9 @@ class LatentFactorModel(FactorModel):
         biases = descent.user_extras[:, 0], descent.item_extras[descent.item_rows, 0]
         self._keep(users, items, Baseline(mean, *(side.astype(float) * scale for side in biases)))
 
-    def _estimate(self, users: Codes, items: Codes) -> Doubles:
-        ratings = super()._estimate(users, items)
-        return ratings if self.biased else np.where((users < 0) | (items < 0), self._mean, ratings)
+    @property
+    def _fallback(self) -> float | None:
+        return None if self.biased else self._mean
 
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
         """Ridge regression, on the same objective."""

@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from fastml._neighbors._top import TopK
 from fastml._runtime.arrays import Doubles, require_memory
 from fastml._runtime.files import PathLike
+from fastml.recommend._sparse import has_short
 from fastml.recommend.ids import keys_of
 from fastml.recommend.sparse import Sparse
 
 BYTES_PER_PLACE = 60  # in a list, and then in the table that is made of it
+
+
+def require_room(n_users: int, n: int) -> None:
+    """Refuse lists that cannot fit."""
+    if n_users > 1:  # one list is no longer than the model's own arrays
+        what = f"listing {n:,} items for {n_users:,} users"
+        require_memory(n_users * n * BYTES_PER_PLACE, what, "ask for fewer at a time")
 
 
 class Lists(NamedTuple):
@@ -25,9 +33,9 @@ class Lists(NamedTuple):
     @classmethod
     def empty(cls, n_users: int, n: int) -> "Lists":
         """Return lists with room for `n`."""
-        what = f"listing {n:,} items for {n_users:,} users"
-        require_memory(n_users * n * BYTES_PER_PLACE, what, "ask for fewer at a time")
-        return cls(np.full((n_users, n), -1), np.zeros((n_users, n)))
+        items = np.empty((n_users, n), np.int64)
+        items.fill(-1)
+        return cls(items, np.zeros((n_users, n)))
 
     @classmethod
     def best_of(cls, candidates: Sparse, n: int) -> "Lists":
@@ -49,6 +57,17 @@ class Recommendations:
     item: NDArray[Any]
     score: Doubles
     rank: NDArray[np.int64]
+
+    @classmethod
+    def _of(cls, users: NDArray[Any], lists: Lists, item_ids: NDArray[Any]) -> "Recommendations":
+        n, items, scores = lists.items.shape[1], lists.items.ravel(), lists.scores.ravel()
+        ranks = np.arange(1, n + 1)
+        ranks = ranks if len(users) == 1 else np.tile(ranks, len(users))
+        users = users.repeat(n)
+        if has_short(lists.items):
+            is_listed = items >= 0
+            users, items, scores, ranks = (own[is_listed] for own in (users, items, scores, ranks))
+        return cls(users, item_ids[items], scores, ranks)
 
     def __len__(self) -> int:
         return len(self.rank)

@@ -11,9 +11,8 @@ import numpy as np
 from fastml._runtime.arrays import Doubles, Floats
 from fastml._runtime.checks import check_choice
 from fastml.recommend.columns import as_values
-from fastml.recommend.lists import Lists
 from fastml.recommend.scan import Rule, Scan, padded
-from fastml.recommend.sparse import Codes, Sparse
+from fastml.recommend.sparse import Sparse
 
 MEASURES = {
     "pearson": "pearsons",
@@ -34,9 +33,9 @@ def similarity(x: Any, y: Any, measure: str = "pearson") -> float:
     x, y : mappings from ids to ratings, or lists of one length with None or NaN for no rating
     measure : str
         "cosine" divides by the lengths of the whole vectors, and "overlap" is that with 1 for each
-        rating. The others see only what both have
-        rated: "pearson", "corated_cosine", "euclidean", which is 1 / (1 + distance), and "msd",
-        which is 1 / (1 + the mean squared difference). Where a measure is undefined, it is 0.
+        rating. The others see only what both have rated: "pearson", "corated_cosine", "euclidean",
+        which is 1 / (1 + distance), and "msd", which is 1 / (1 + the mean squared difference).
+        Where a measure is undefined, it is 0.
 
     Examples
     --------
@@ -55,7 +54,7 @@ def similarity(x: Any, y: Any, measure: str = "pearson") -> float:
         raise ValueError(f"x has {len(x):,} ratings and y has {len(y):,}")
     is_shared = (x == x) & (y == y)
     if measure == "overlap":
-        return is_shared.sum() / (math.sqrt(np.sum(x == x) * np.sum(y == y)) or 1)  # type: ignore[no-any-return]
+        return int(is_shared.sum()) / (math.sqrt(np.sum(x == x) * np.sum(y == y)) or 1)
     a, b = np.nan_to_num([x, y]) if measure == "cosine" else (x[is_shared], y[is_shared])
     if not is_shared.any():
         return 0.0
@@ -114,26 +113,24 @@ class Space:
     def _is_whole(self) -> bool:
         return self._are_whole(self.rows)
 
-    def _rule(self, is_whole: bool) -> Rule:
+    def _rule(self, rows: Sparse) -> Rule:
         tally, rule = MEASURES[self.measure], self.rule
-        if tally == "pearsons" and is_whole and self._is_whole:
+        if tally == "pearsons" and self._is_whole and (rows is self.rows or self._are_whole(rows)):
             tally = "whole pearsons"
         if tally == "counted products" and not rule.shrinkage:
             tally = tally if max(rule.min_support, rule.significance) > 1 else "products"
         return rule._replace(tally=tally, ceiling=1, unit=self._unit)
 
-    def scan(self, codes: Codes, n_threads: int) -> Scan:
-        """Compare some of the rows with the others."""
-        selves = Sparse(np.arange(len(codes) + 1), codes, np.empty(0), len(self.rows))
-        own = self._rule(True), self._scales[codes], self._scales, selves, n_threads
-        return Scan(self.rows, codes, self._columns, *own)
+    @cached_property
+    def scan(self) -> Scan:
+        """Compares the rows with each other."""
+        rows, n = self.rows, len(self.rows)
+        selves = Sparse(np.arange(n + 1), np.arange(n, dtype=np.int32), np.empty(0), n)
+        return Scan(rows, self._columns, self._rule(rows), self._scales, self._scales, selves, [])
 
-    def most_like(self, code: int, n: int) -> Lists:
-        """Return one list, of the rows that are most like one."""
-        return Lists.best_of(self.scan(np.array([code], np.int32), 1).neighbours(n), n)
-
-    def scan_new(self, rows: Sparse, n_threads: int) -> Scan:
+    def scan_new(self, rows: Sparse) -> Scan:
         """Compare new rows with all."""
         rows, nobody = self._narrowed(rows), Sparse.empty(len(rows), len(self.rows))
-        own = self._rule(self._are_whole(rows)), self._scales_of(rows), self._scales, nobody
-        return Scan(rows, np.arange(len(rows), dtype=np.int32), self._columns, *own, n_threads)
+        rule = self._rule(rows)
+        idle = self.scan.idle if rule == self.scan.rule else []
+        return Scan(rows, self._columns, rule, self._scales_of(rows), self._scales, nobody, idle)

@@ -7,20 +7,25 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastml._runtime.arrays import Doubles, Floats
+from fastml._runtime.arrays import Doubles
 from fastml._runtime.checks import check_choice, check_float, check_int
+from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import spans
-from fastml.recommend.base import Recommender, Request
-from fastml.recommend.baseline import Baseline
+from fastml.recommend._estimates import Strengths
+from fastml.recommend._similar import Comparer, Poll
+from fastml.recommend.baseline import Baseline, estimates
+from fastml.recommend.comparing import Comparing
 from fastml.recommend.ids import MAX_IDS, number_in_order
 from fastml.recommend.lists import Lists
 from fastml.recommend.measures import MEASURES, Space
 from fastml.recommend.norms import Norm
-from fastml.recommend.scan import TINY, Rule, Scan, padded
+from fastml.recommend.requests import Request
+from fastml.recommend.scan import TINY, Rule, Scan
 from fastml.recommend.sparse import Codes, Sparse, starts_of
 
 SHRINKAGE = 100.0  # for the measures that see only what two rows share
 RATED_AT_ONCE = 1 << 22  # pairs, where items are ranked by their predicted ratings
+SUMS = Rule()
 
 
 class Neighbour(NamedTuple):
@@ -41,7 +46,7 @@ class Explanation(NamedTuple):
 
 
 @dataclass(eq=False)
-class Neighbourhood(Recommender):
+class Neighbourhood(Comparing):
     """The rows to compare are users or items, as `_role` says. The columns are the others."""
 
     similarity: str | None = None
@@ -89,8 +94,7 @@ class Neighbourhood(Recommender):
 
     @property
     def _list_measure(self) -> str:
-        """The measure for lists of recommended or similar things."""
-        return self._measure if self.similarity else "overlap"
+        return self._measure if self.similarity else super()._list_measure
 
     @cached_property
     def _baseline(self) -> Baseline:
@@ -107,84 +111,90 @@ class Neighbourhood(Recommender):
         return self._norm.deviations(self._rows_of("item" if self._role == "user" else "user"))
 
     @cached_property
-    def _spaces(self) -> dict[tuple[str, str], Space]:
-        return {}
+    def _poll(self) -> Poll:
+        return Poll(self._voters, self._k, self.min_neighbours)
 
-    def _space(self, role: str, measure: str) -> Space:
-        if (role, measure) not in self._spaces:
-            rows, support = self._rows_of(role), self.min_support
-            if measure == "pearson_baseline":
-                rows, support = rows.holding(self._baseline.residuals(rows, role)), max(2, support)
-            usual = 0 if measure in ("cosine", "overlap") else SHRINKAGE
-            floor = max(self.min_similarity * (1 - 1e-6), TINY)  # float32 may fall just short
-            shrinkage = usual if self.shrinkage is None else self.shrinkage
-            rule = Rule("", support, self.significance, shrinkage, floor)
-            self._spaces[role, measure] = Space(rows, measure, rule, self._n_threads)
-        return self._spaces[role, measure]
+    def _new_space(self, role: str, measure: str) -> Space:
+        rows, support = self._rows_of(role), self.min_support
+        if measure == "pearson_baseline":
+            rows, support = rows.holding(self._baseline.residuals(rows, role)), max(2, support)
+        usual = 0 if measure in ("cosine", "overlap") else SHRINKAGE
+        floor = max(self.min_similarity * (1 - 1e-6), TINY)  # float32 may fall just short
+        shrinkage = usual if self.shrinkage is None else self.shrinkage
+        rule = Rule("", support, self.significance, shrinkage, floor)
+        return Space(rows, measure, rule, self._n_threads)
 
-    def _scan(self, codes: Codes) -> Scan:
-        """Compare some of the rows with the others, for predictions."""
-        return self._space(self._role, self._measure).scan(codes, self._n_threads)
-
-    def _similar(self, role: str, code: int, n: int) -> Lists:
-        return self._space(role, self._list_measure).most_like(code, n)
+    @cached_property
+    def _scan(self) -> Scan:
+        """Compares the rows with each other, for predictions."""
+        return self._space(self._role, self._measure).scan
 
     @abstractmethod
-    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan | None, Sparse]:
-        """Return a new user's scan, if users are compared, and the voters."""
+    def _polled(self, history: Sparse, norm: Norm) -> tuple[Scan, Poll]:
+        """Return `_scan` and `_poll` for a new user."""
 
     def _vote(
         self, users: Codes, items: Codes, history: Sparse | None = None
     ) -> tuple[Doubles, Codes]:
         """Return ratings and their numbers of neighbours. With a `history`, user 0 is that one."""
         norm = self._norm if history is None else self._norm.for_users(history)
-        scan, voters = (None, self._voters) if history is None else self._polled(history, norm)
+        scan, poll = (self._scan, self._poll) if history is None else self._polled(history, norm)
         rows, columns = (users, items) if self._role == "user" else (items, users)
         known = np.flatnonzero((users >= 0) & (items >= 0))
-        asking, places = number_in_order(rows[known], "codes", self._n_threads)
+        n_threads = self._threads_for(len(users))
+        asking, places = number_in_order(rows[known], "codes", n_threads)
         own = places, columns[known], np.arange(len(known), dtype=np.uint32)
-        asked = Sparse.grouped(*own, (len(asking), len(voters)), self._n_threads)
+        asked = Sparse.grouped(*own, (len(asking), len(poll.counts)), n_threads)
         deviations, counts = np.zeros(len(users)), np.zeros(len(users), np.int32)
-        deviations[known], counts[known] = (scan or self._scan(asking)).vote(asked, voters, self._k)
-        counts[counts < self.min_neighbours] = 0
-        return norm.ratings(users, items, deviations, counts > 0), counts
+        deviations[known], counts[known] = scan.vote(asking, asked, poll, n_threads)
+        usual = estimates(norm.usual, users, items, n_threads)
+        return usual + deviations * norm.spreads[rows], counts
 
     def _estimate(self, users: Codes, items: Codes) -> Doubles:
         return self._vote(users, items)[0]
 
+    def _estimate_one(self, user: int, item: int) -> float:
+        usual = self._norm.usual.one(user, item)
+        if user < 0 or item < 0:
+            return usual
+        row, column = (user, item) if self._role == "user" else (item, user)
+        return usual + self._scan.vote_once(row, column, self._poll) * self._norm.spreads.item(row)
+
     @cached_property
-    def _levels(self) -> tuple[Doubles, Doubles]:
+    def _levels(self) -> Strengths:
         levels, counts = np.unique(self._ratings.values, return_counts=True)
-        return levels, (np.cumsum(counts) - counts / 2) / (len(self._ratings) / 2)
+        return Strengths(levels, (np.cumsum(counts) - counts / 2) / (len(self._ratings) / 2))
 
     def _strengths(self, rows: Sparse) -> Sparse:
         """Replace each value with twice the share of all values below it, counting equals half.
 
         A negative value is a dislike, and has none.
         """
-        strengths: Floats = np.interp(rows.values, *self._levels).astype(np.float32)
-        return rows.holding(strengths * (rows.values >= 0))
+        return rows.holding(self._levels.of(rows.values))
 
     @abstractmethod
-    def _evidence(self, codes: Codes | None, histories: Sparse) -> tuple[Sparse, Sparse]:
-        """Return two matrices whose product has some users' scores of every item."""
+    def _evidence(self, request: Request) -> tuple[Sparse, Sparse]:
+        """Return some users' rows, and the fixed matrix that turns those into items' scores."""
+
+    @cached_property
+    def _rankers(self) -> list[Comparer]:
+        return []
 
     def _rank(self, request: Request) -> Lists:
         if self.rank_by == "rating":
             return self._rank_by_rating(request)
-        left, right = self._evidence(request.codes, request.histories)
-        rows = np.arange(len(left), dtype=np.int32)
-        scales = np.ones(len(left), np.float32), padded(request.is_allowed)
-        scan = Scan(left, rows, right, Rule(), *scales, request.skipped, self._n_threads)
-        return Lists.best_of(scan.neighbours(request.n), request.n)
+        left, right = self._evidence(request)
+        scan = Scan(left, right, SUMS, None, request.allowed.scales, request.skipped, self._rankers)
+        return scan.lists(np.arange(len(left), dtype=np.int32), request.n, request.n_threads)
 
+    @keeping_threads()
     def _rank_by_rating(self, request: Request) -> Lists:
         lists = Lists.empty(len(request.histories), request.n)
         codes = np.zeros(1, np.int32) if request.codes is None else request.codes
         history = request.histories if request.codes is None else None
-        for part in spans(len(codes), max(1, RATED_AT_ONCE // len(request.is_allowed))):
+        for part in spans(len(codes), max(1, RATED_AT_ONCE // len(request.allowed.mask))):
             skipped = request.skipped.take(np.arange(part.start, part.stop, dtype=np.int32))
-            is_open = np.tile(request.is_allowed, (len(skipped), 1))
+            is_open = np.tile(request.allowed.mask, (len(skipped), 1))
             is_open[skipped.row_numbers(), skipped.columns] = False
             rows, items = (side.astype(np.int32) for side in np.nonzero(is_open))
             ratings, counts = self._vote(codes[part][rows], items, history)
@@ -201,12 +211,12 @@ class Neighbourhood(Recommender):
     def _weigh(self, user: Codes, item: Codes, raters: Sparse) -> tuple[float, Doubles, Doubles]:
         """Return a prediction's base, and each rater's weight in it and contribution to it."""
         row, column = (user, item) if self._role == "user" else (item, user)
-        weights = self._scan(row).neighbours(MAX_IDS).at(raters.columns)
+        weights = self._scan.neighbours(row, MAX_IDS).at(raters.columns)
         weights[np.argsort(-weights, kind="stable")[self._k :]] = 0
         weights *= np.count_nonzero(weights) >= self.min_neighbours
-        base, spread = self._norm.baseline.estimate(user, item)[0], self._norm.spreads[row[0]]
+        base, spread = self._norm.usual.one(user[0], item[0]), self._norm.spreads[row[0]]
         shares = weights / (weights.sum() or 1)
-        return float(base), weights, shares * spread * self._voters.take(column).values
+        return base, weights, shares * spread * self._voters.take(column).values
 
     def explain(self, user: Any, item: Any, of: str = "predict") -> Explanation:
         """Return the neighbours behind a score: `of` "predict", unclipped, or of "recommend"."""

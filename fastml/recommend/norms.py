@@ -1,13 +1,14 @@
 """Takes what is usual for a user or an item out of ratings, and puts it back in a prediction."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
+from fastml.recommend._estimates import Estimator
 from fastml.recommend.baseline import Baseline
-from fastml.recommend.sparse import Codes, Sparse
+from fastml.recommend.sparse import Sparse
 
 
 def _moments(kind: str | None, rows: Sparse, mean: float, unit: float) -> tuple[Doubles, Doubles]:
@@ -61,11 +62,8 @@ class Norm:
         left /= self.spreads[columns.columns] if self.kind == "zscore" else self.unit
         return columns.holding(left.astype(np.float32))
 
-    def ratings(
-        self, users: Codes, items: Codes, deviations: Doubles, counts: NDArray[np.bool_]
-    ) -> Doubles:
-        """Undo the `deviations` that count. Without a baseline, an unknown side gives the mean."""
-        spreads = self.spreads[users if self.role == "user" else items]
-        ratings = self.baseline.estimate(users, items) + np.where(counts, deviations * spreads, 0)
-        is_known = (self.kind == "baseline") | ((users >= 0) & (items >= 0))
-        return np.where(is_known, ratings, self.baseline.mean)
+    @cached_property
+    def usual(self) -> Estimator:
+        """What deviations are from. Without a baseline, an unknown side gives the mean."""
+        fallback = None if self.kind == "baseline" else self.baseline.mean
+        return Estimator(self.baseline, None, fallback)

@@ -5,17 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._runtime.arrays import Doubles
-from fastml.recommend.base import Recommender, Request
-from fastml.recommend.baseline import ITEM_DAMPING, picked
+from fastml.recommend._estimates import Estimator
+from fastml.recommend.baseline import ITEM_DAMPING, Baseline
+from fastml.recommend.comparing import Comparing
 from fastml.recommend.lists import Lists
-from fastml.recommend.measures import Space
-from fastml.recommend.scan import Rule
-from fastml.recommend.sparse import Codes
+from fastml.recommend.requests import Request
 
 
 @dataclass(eq=False)
-class Popularity(Recommender):
+class Popularity(Comparing):
     """Recommends the items that the most users have, whatever they rated them.
 
     It predicts an item's mean rating, damped by ten more ratings at the overall mean. Two items, or
@@ -34,22 +32,11 @@ class Popularity(Recommender):
 
     def _rank(self, request: Request) -> Lists:
         lists = Lists.empty(len(request.histories), request.n)
-        return self._fill(lists, request.skipped, request.is_allowed, True)
+        return self._fill(lists, request.skipped, request.allowed, True)
 
     @cached_property
-    def _biases(self) -> Doubles:
+    def _estimator(self) -> Estimator:
         rows = self._ratings._by_user
         sums = np.bincount(rows.columns, rows.values - self._mean, rows.n_columns)
-        return sums / (ITEM_DAMPING + self._item_counts)
-
-    def _estimate(self, users: Codes, items: Codes) -> Doubles:
-        return self._mean + picked(self._biases, items)
-
-    @cached_property
-    def _spaces(self) -> dict[str, Space]:
-        return {}
-
-    def _similar(self, role: str, code: int, n: int) -> Lists:
-        if role not in self._spaces:
-            self._spaces[role] = Space(self._rows_of(role), "overlap", Rule(), self._n_threads)
-        return self._spaces[role].most_like(code, n)
+        biases = sums / (ITEM_DAMPING + self._item_counts)
+        return Estimator(Baseline(self._mean, np.zeros(len(rows)), biases))

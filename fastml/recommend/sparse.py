@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.model_file import State
-from fastml._runtime.threads import Result, run_spans, run_tasks, spans
+from fastml._runtime.threads import MIN_TASK, Result, run_spans, run_tasks, spans
 from fastml.recommend import _sparse
 
 Codes = NDArray[np.int32]
@@ -23,15 +23,15 @@ MIN_PART = 1 << 17  # entries that repay a thread
 def starts_of(counts: NDArray[Any]) -> Counts:
     """Return where each of some consecutive runs starts, and then where the last ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    counts.cumsum(out=starts[1:])
     return starts
 
 
 def run_rows(work: Callable[[int, int], Result], costs: Doubles, n_threads: int) -> list[Result]:
     """As `run_spans`, for rows that take unequal nanoseconds."""
     ends = np.cumsum(np.ceil(costs) + 1)
-    if not len(ends):
-        return [work(0, 0)]
+    if not len(ends) or ends[-1] < MIN_TASK:
+        return [work(0, len(ends))]
 
     def part(start: int, stop: int) -> list[Result]:
         first, last = ends.searchsorted([start, stop], "right").tolist()
@@ -40,7 +40,7 @@ def run_rows(work: Callable[[int, int], Result], costs: Doubles, n_threads: int)
     return list(itertools.chain.from_iterable(run_spans(part, int(ends[-1]), 1, n_threads)))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sparse:
     """A CSR matrix. Values take four or eight bytes."""
 
@@ -82,13 +82,18 @@ class Sparse:
             np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, "f"), n_columns
         )
 
+    @classmethod
+    def of_row(cls, columns: Codes, values: NDArray[Any], n_columns: int) -> Self:
+        """Return a single row."""
+        return cls(np.array([0, len(columns)]), columns, values, n_columns)
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     @cached_property
     def counts(self) -> Counts:
         """The entries in each row."""
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def column_counts(self) -> Counts:
         """Return the entries in each column."""
@@ -110,7 +115,7 @@ class Sparse:
 
     def holding(self, values: NDArray[Any]) -> Self:
         """Return the same entries with other values."""
-        return replace(self, values=values)
+        return type(self)(self.starts, self.columns, values, self.n_columns)
 
     def transposed(self, n_threads: int) -> Self:
         """Return the columns as rows, each in order."""
@@ -125,6 +130,9 @@ class Sparse:
 
     def take(self, rows: Codes) -> Self:
         """Return some rows."""
+        if len(rows) == 1:
+            own = slice(self.starts.item(row := rows.item()), self.starts.item(row + 1))
+            return self.of_row(self.columns[own], self.values[own], self.n_columns)
         if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
             starts = self.starts[rows[0] : rows[-1] + 2]
             places: Any = slice(starts[0], starts[-1])
@@ -167,6 +175,6 @@ class Sparse:
             starts[0] == 0 <= starts.min()
             and 0 <= rows.counts.min() <= rows.counts.max() <= shape[1]
         )
-        if not (is_sound and 0 <= columns.min(initial=0) <= columns.max(initial=0) < shape[1]):
+        if not (is_sound and columns.view(np.uint32).max(initial=0) < shape[1]):
             raise ValueError(f"its {name} point outside the model")
         return rows

@@ -1,0 +1,19 @@
+from fastml._runtime.arrays import Doubles, Floats
+from fastml.recommend.baseline import Baseline
+from fastml.recommend.sparse import Codes
+
+class Estimator:
+    def __init__(
+        self,
+        baseline: Baseline,
+        factors: tuple[Floats, Floats] | None = None,
+        fallback: float | None = None,
+    ) -> None: ...
+    def one(self, user: int, item: int) -> float: ...
+    def fill(self, users: Codes, items: Codes, out: Doubles) -> None: ...
+    @property
+    def cost(self) -> int: ...
+
+class Strengths:
+    def __init__(self, levels: Doubles, shares: Doubles) -> None: ...
+    def of(self, values: Doubles) -> Floats: ...
