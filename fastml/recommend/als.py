@@ -15,6 +15,7 @@ from fastml._runtime.checks import check_choice, check_int, check_positive, chec
 from fastml._runtime.progress import Progress
 from fastml._runtime.threads import spans
 from fastml.recommend._factors import alternate
+from fastml.recommend._ridge import solve_ridge
 from fastml.recommend.factors import MAX_FACTORS, FactorModel
 from fastml.recommend.sparse import Sparse, run_rows
 
@@ -104,7 +105,7 @@ class ImplicitALS(FactorModel):
         if self.confidence == "linear":
             return np.multiply(values, self.alpha, dtype=np.float32)
         shares = np.divide(values, self._typical, dtype=np.float32)
-        return np.copysign(np.log1p(np.abs(shares)) * np.float32(self.alpha / np.log(2)), shares)
+        return np.copysign(np.log1p(np.abs(shares)) * (self.alpha / math.log(2)), shares)
 
     @cached_property
     def _ridge(self) -> Doubles:
@@ -161,9 +162,7 @@ class ImplicitALS(FactorModel):
             return self._gram(self._factors.items, self._n_threads)
 
     def _fold(self, history: Sparse) -> tuple[NDArray[Any], float]:
-        rows, weights = (
-            self._factors.items[history.columns].astype(float),
-            self._weights(history.values),
-        )
-        system = self._item_gram + (rows.T * np.abs(weights)) @ rows
-        return np.linalg.solve(system, np.where(weights > 0, 1 + weights, 0) @ rows), 0
+        rows = self._factors.items[history.columns].astype(float)
+        weights = self._weights(history.values)
+        targets = ((weights + 1) * (weights > 0)).astype(float)
+        return solve_ridge(self._item_gram, rows, np.abs(weights).astype(float), targets), 0

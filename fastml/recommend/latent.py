@@ -12,6 +12,7 @@ from fastml._runtime.arrays import Doubles, padded_zeros, read_only, row_batches
 from fastml._runtime.checks import check_flag, check_float, check_int, check_positive, check_seed
 from fastml._runtime.model_file import State
 from fastml._runtime.progress import Progress
+from fastml.recommend._ridge import solve_ridge
 from fastml.recommend.base import require_ratings
 from fastml.recommend.baseline import Baseline
 from fastml.recommend.descent import Descent
@@ -178,7 +179,7 @@ class LatentFactorModel(FactorModel):
         rows[:, :-1] = own.items[history.columns] / math.sqrt(scale)
         wanted = (history.values - mean - own.baseline.items[history.columns]) / scale
         ridge = np.append(np.ones(self.n_factors), BIAS_PENALTY) * max(penalty, 1e-9) * len(rows)
-        solution = np.linalg.solve(rows.T @ rows + np.diag(ridge), wanted @ rows)
+        solution = solve_ridge(np.diag(ridge), rows, np.ones(len(rows)), wanted)
         return solution[:-1] * math.sqrt(scale), solution[-1] * scale
 
     @property

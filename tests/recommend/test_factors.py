@@ -7,6 +7,7 @@ from fastml import ImplicitALS, LatentFactorModel, Ratings, SVDRecommender, eval
 from fastml._neighbors._inner import Catalog
 from fastml._neighbors.inner import highest_products
 from fastml._runtime.arrays import as_padded
+from fastml.recommend._ridge import solve_ridge
 from fastml.recommend.descent import Descent
 
 from .data import named, score_matrix, stars
@@ -138,3 +139,18 @@ def test_highest_products_are_exact(isa, seed, n, dim, k, spread):
     assert (np.abs(scores - terms.sum(axis=2)) <= 1e-5 * np.abs(terms).sum(axis=2))[
         found >= 0
     ].all()
+
+
+@pytest.mark.parametrize("dim", [1, 5, 7, 8, 16, 64, 101])
+@pytest.mark.parametrize("n", [1, 48, 130])
+def test_a_ridge_solution_is_lapacks(isa, n, dim):
+    random = np.random.default_rng([n, dim])
+    rows, others = random.normal(size=(n, dim)), random.normal(size=(3, dim))
+    base, (weights, targets) = others.T @ others + 0.1 * np.eye(dim), random.random((2, n))
+    wanted = np.linalg.solve(base + (rows.T * weights) @ rows, targets @ rows)
+    assert solve_ridge(base, rows, weights, targets) == pytest.approx(wanted, rel=1e-8)
+
+
+def test_a_singular_ridge_problem_has_a_finite_solution():
+    ones = np.ones(1)
+    assert solve_ridge(np.zeros((2, 2)), np.ones((1, 2)), ones, ones).tolist() == [1, 0]

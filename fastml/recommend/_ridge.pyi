@@ -1,0 +1,3 @@
+from fastml._runtime.arrays import Doubles
+
+def solve_ridge(base: Doubles, rows: Doubles, weights: Doubles, targets: Doubles) -> Doubles: ...
