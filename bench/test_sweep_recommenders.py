@@ -21,6 +21,11 @@ def as_matrix(users, items, values):
     return sparse.csr_matrix((values.astype(np.float32), (users, items)))
 
 
+def as_row(rated, n_items):
+    values, items = np.fromiter(rated.values(), np.float32), np.fromiter(rated, np.int32)
+    return sparse.csr_matrix((values, items, np.array([0, len(items)], np.int32)), (1, n_items))
+
+
 @pytest.mark.parametrize("contender", ["fastml", "pandas"])
 def test_reading_ratings(race, contender, size, tmp_path):
     """From a CSV file with text ids to a sparse matrix."""
@@ -54,14 +59,27 @@ def fit(contender, kind, size):
 
 
 fitted = cache(fit)
-CALLS = ["fit", "recommend one", "recommend all", "recommend_for", "similar_items", "save", "load"]
+CALLS = [
+    "fit",
+    "recommend one",
+    "recommend all",
+    "recommend_for",
+    "recommend_for, row made",
+    "similar_items",
+    "save",
+    "load",
+]
 
 
 @pytest.mark.parametrize("contender", ["fastml", "implicit"])
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("kind", ["ALS", "item cosine"])
 def test_top_lists(race, contender, kind, call, size, tmp_path):
-    """implicit's files hold no ratings, so its saves and loads include their matrix."""
+    """implicit's files hold no ratings, so its saves and loads include their matrix.
+
+    A new user arrives as a mapping, of which implicit needs a sparse row. "recommend_for, row made"
+    leaves making that out of its time, while fastml still reads the mapping.
+    """
     model, seen, path = fitted(contender, kind, size), as_matrix(*stars(size)), tmp_path / "model"
     users, items = (itertools.cycle(ids[:100].tolist()) for ids in stars(size)[:2])
     row = seen[next(users)]
@@ -71,6 +89,7 @@ def test_top_lists(race, contender, kind, call, size, tmp_path):
             lambda: model.recommend(next(users)),
             model.recommend,
             lambda: model.recommend_for(liked),
+            lambda: model.recommend_for(liked),
             lambda: model.similar_items(next(items)),
             lambda: model.save(path),
             lambda: fastml.load(path),
@@ -79,6 +98,7 @@ def test_top_lists(race, contender, kind, call, size, tmp_path):
         calls = [
             lambda: model.recommend(user := next(users), seen[user]),
             lambda: model.recommend(np.arange(seen.shape[0]), seen),
+            lambda: model.recommend(0, as_row(liked, seen.shape[1]), recalculate_user=True),
             lambda: model.recommend(0, row, recalculate_user=True),
             lambda: model.similar_items(next(items), 11),
             lambda: dump((model, seen), path),
