@@ -47,19 +47,19 @@ def fill_row_numbers(const int64_t[::1] starts, int64_t start, int64_t stop, int
                 out[i] = row
 
 
-def sum_picked(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] vector,
+def sum_picked(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] terms,
                double[::1] out):
-    """Set each row's sum of `vector[column]` over its entries."""
+    """Set each row's sum of `terms[column]` over its entries."""
     cdef int64_t row, i, stop
     cdef double even, odd
     with nogil:
         for row in range(out.shape[0]):
             i, stop, even, odd = starts[row], starts[row + 1], 0, 0
             while i + 1 < stop:
-                even += vector[columns[i]]
-                odd += vector[columns[i + 1]]
+                even += terms[columns[i]]
+                odd += terms[columns[i + 1]]
                 i += 2
-            out[row] = even + odd + (vector[columns[i]] if i < stop else 0)
+            out[row] = even + odd + (terms[columns[i]] if i < stop else 0)
 
 
 def sorted_row(const int32_t[::1] columns, const double[::1] values, bint adds):

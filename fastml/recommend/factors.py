@@ -12,6 +12,7 @@ from fastml._neighbors._inner import Catalog
 from fastml._neighbors.cosine import nearest, unit
 from fastml._neighbors.inner import highest_products
 from fastml._runtime.arrays import (
+    Doubles,
     Floats,
     as_padded,
     padded_zeros,
@@ -103,7 +104,9 @@ class FactorModel(Recommender):
             padded = padded_zeros(len(rows), dim)
         else:
             padded = np.zeros((len(rows), row_bytes(dim) // 4), np.float32)[:, :dim]
-        padded[:, -1], padded[:, : rows.shape[1]] = last, rows
+        padded[:, : rows.shape[1]] = rows
+        if self._balance:
+            padded[:, -1] = last
         return padded
 
     @cached_property
@@ -136,6 +139,7 @@ class FactorModel(Recommender):
 
     def _rank(self, request: Request) -> Lists:
         own, codes, skipped = self._factors, request.codes, request.skipped
+        offsets: np.float64 | Doubles
         if codes is None:
             row, bias = self._fold(request.histories)
             rows, offsets = row[np.newaxis], own.baseline.mean + np.float64(bias)

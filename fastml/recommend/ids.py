@@ -166,6 +166,9 @@ class Ids:
         used, codes = number_in_order(codes, "codes", n_threads)
         return Ids(self.role, self.values[used]), codes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.role, self.values)  # without the tables that lookups have made
+
     def __len__(self) -> int:
         return len(self.values)
 

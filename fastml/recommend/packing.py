@@ -33,8 +33,8 @@ def _tagged(value: Any) -> Any:
         if isinstance(value, kind):
             return {tag: write(value)}
     raise ValueError(
-        f"the id {value!r:.60} is a {type(value).__name__}, and a model file holds no code; "
-        "use pickle"
+        f"the id {value!r:.60} is a {type(value).__name__}, "
+        "and a model file holds no code; use pickle"
     )
 
 

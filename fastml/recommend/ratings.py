@@ -330,7 +330,8 @@ class Ratings(Persistent):
             state, "ratings", np.float64, self.n_users, self.n_items
         )
         self._policy = check_choice("duplicates", state.parameters["duplicates"], POLICIES)
-        is_rising = np.append(True, rows.columns[1:] > rows.columns[:-1])
+        is_rising = np.empty(len(rows.columns), bool)
+        np.greater(rows.columns[1:], rows.columns[:-1], out=is_rising[1:])
         is_rising[rows.starts[:-1]] = True
         if not (rows.counts.all() and is_rising.all() and np.isfinite(rows.values).all()):
             raise ValueError("its ratings are not one number for each pair, in order")
