@@ -4,6 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 DELIMITERS = ("\t", "::", ";", "|", ",")  # the first wins a tie
@@ -68,24 +70,37 @@ def _usual_width(rows: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(lines: list[str], delimiter: str) -> float:
+class _Sample:
+    """The first lines, which are split at most once at each delimiter."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.text = "".join(lines)
+        self.rows = cache(lambda delimiter: list(records(lines, delimiter)))
+
+
+def _fit(sample: _Sample, delimiter: str) -> float:
     """Score a delimiter: it should give rows of one width, with no other delimiter left inside."""
+    marks = {SPACES: (SPACES, "\t"), "::": ("::", STAND_IN)}.get(delimiter, (delimiter,))
+    if not any(map(sample.text.__contains__, marks)):
+        return 0
     try:
-        rows = list(records(lines, delimiter))
+        rows = sample.rows(delimiter)
     except ValueError:
         return 0
     if (width := _usual_width(rows)) < 2:
         return 0
-    cells = (cell for row in rows if len(row.cells) == width for cell in row.cells)
+    cells = [cell for row in rows if len(row.cells) == width for cell in row.cells]
+    if not any(map("".join(cells).__contains__, DELIMITERS)):
+        return len(cells) / width
     others = re.compile(r"\t|::|;|\||(?<!\d),|,(?!\d)|,\d+,")
     return sum(0.1 if others.search(cell) else 1 for cell in cells) / width
 
 
-def _find_delimiter(lines: list[str]) -> str:
-    fits = {delimiter: _fit(lines, delimiter) for delimiter in DELIMITERS}
+def _find_delimiter(sample: _Sample) -> str:
+    fits = {delimiter: _fit(sample, delimiter) for delimiter in DELIMITERS}
     best = max(fits, key=fits.__getitem__)
     # A decimal comma, or a comma in a title, may be all that there is of the others.
-    return SPACES if _fit(lines, SPACES) > (1 if best == "," else 3) * fits[best] else best
+    return SPACES if _fit(sample, SPACES) > (1 if best == "," else 3) * fits[best] else best
 
 
 def _is_header(row: Row, below: list[Record]) -> bool:
@@ -122,12 +137,13 @@ def find_layout(
     lines: list[str], delimiter: str | None, header: bool | None, is_known: Callable[[Row], bool]
 ) -> Layout:
     """Return the layout. `is_known` tells a header by its names."""
-    delimiter = delimiter or _find_delimiter(lines)
-    if not (rows := list(records(lines, delimiter))):
+    top = _Sample(lines)
+    delimiter = delimiter or _find_delimiter(top)
+    if not (rows := top.rows(delimiter)):
         raise ValueError("it is empty")
     width = _usual_width(rows)
-    full = [i for i, row in enumerate(rows) if sum(map(bool, row.cells)) == width]
-    reach = min([MAX_TITLE_ROWS, *full[MAX_FULL_TITLE_ROWS + 1 :]])
+    full = (i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if sum(map(bool, row.cells)) == width)
+    reach = next(islice(full, MAX_FULL_TITLE_ROWS + 1, None), MAX_TITLE_ROWS)
     known = (i for i, row in enumerate(rows[:reach]) if is_known(row.cells))
     first = None if header is False else next(known, None)
     if first is None:

@@ -6,15 +6,19 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from pathlib import Path
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from fastml._runtime.checks import check_choice
 from fastml._runtime.files import PathLike, local, reading
 from fastml._tables.database import Database, database
 from fastml._tables.layout import SPACES, Layout, Row, find_layout, records
+from fastml._tables.plain import open_plain
 from fastml._tables.table import Table, trimmed
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 CHUNK_BYTES = 1 << 20
 SAMPLE_LINES, SAMPLE_BYTES = 300, 4 << 20
@@ -22,6 +26,13 @@ MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 20_000
 MAX_CHECKED_COLUMNS = 100  # for stray quotes. In a wider table, they spoil a number or an id
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def _line_at(path: Path, position: int) -> int:
+    """Return the line that a byte is in, from 1."""
+    with open(path, "rb") as file:
+        sizes = (min(CHUNK_BYTES, position - i) for i in range(0, position, CHUNK_BYTES))
+        return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
 def _copy(path: PathLike, copy: Path, encoding: str) -> bool:
@@ -39,29 +50,36 @@ def _copy(path: PathLike, copy: Path, encoding: str) -> bool:
         if first.startswith(b"PAR1") and b"\0" in first:
             target.writelines(chunks)
             return False
-        line = 1
+
+        def line() -> int:
+            target.flush()
+            return _line_at(copy, target.tell())
+
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
         for chunk in chunks:
+            is_ready = is_utf8 and decoder.getstate() == (b"", 0) and chunk.isascii()
+            if is_ready and b"\r" not in chunk and b"\0" not in chunk:
+                target.write(chunk)
+                continue
             try:
                 text = decoder.decode(chunk, not chunk)
             except UnicodeError as error:
-                line += getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+                above = getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
                 raise ValueError(
-                    f"line {line} is not {encoding} text; pass its encoding, such as latin-1, "
+                    f"line {line() + above} is not {encoding} text; pass its encoding, such as latin-1, "
                     "cp1252, utf-16 or gb18030"
                 ) from None
             if "\0" in text:
-                line += text[: text.index("\0")].count("\n")
-                raise ValueError(f"line {line} has a zero byte; if it is text, pass its encoding")
+                at = line() + text[: text.index("\0")].count("\n")
+                raise ValueError(f"line {at} has a zero byte; if it is text, pass its encoding")
             target.write((text if target.tell() else text.lstrip("\ufeff")).encode())
-            line += text.count("\n")
     return True
 
 
 def _first_lines(copy: Path) -> list[str]:
     with open(copy, encoding="utf-8") as file:
-        lines = (line for line in iter(lambda: file.readline(MAX_LINE_BYTES), ""))
         sample, n_filled, size = [], 0, 0
-        for line in lines:
+        while line := file.readline(MAX_LINE_BYTES):
             sample.append(line)
             n_filled, size = n_filled + bool(line.strip(",;\t \n")), size + len(line)
             if n_filled == SAMPLE_LINES or (size > SAMPLE_BYTES and n_filled > 2):
@@ -80,8 +98,8 @@ def _body(copy: Path, layout: Layout) -> Path:
     return body
 
 
-def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], str]:
-    """Make the table `cells`, and return what names a row's line."""
+def _load(connection: "Connection", copy: Path, layout: Layout) -> tuple[str, str]:
+    """Make the table `cells`, and return the quote and the escape that it took."""
     is_plain = layout.n_skipped <= (layout.names is not None) and layout.delimiter != SPACES
     source, offset = (copy, 0) if is_plain else (_body(copy, layout), layout.n_skipped)
     columns = {f"c{i}": "VARCHAR" for i in range(layout.width)}
@@ -125,31 +143,27 @@ def _load(connection: Database, copy: Path, layout: Layout) -> Callable[[int], s
             break
     else:
         position, kind, text = faults[0]
-        with open(source, "rb") as file:
-            above = sum(
-                file.read(min(CHUNK_BYTES, position - i)).count(b"\n")
-                for i in range(0, position, CHUNK_BYTES)
-            )
         why = (
             f"does not have {layout.width} columns"
             if "COLUMNS" in kind
             else "has a quote that does not close"
         )
-        raise ValueError(f"line {offset + above + 1} {why}: {text.strip()!r:.80}")
-
-    def place(row: int) -> str:
-        with open(copy, encoding="utf-8") as file:
-            lines = itertools.islice(file, layout.n_skipped, None)
-            lines = (line.replace('\\"', "") for line in lines) if escape == "\\" else lines  # type: ignore[assignment]
-            found = next(
-                itertools.islice(records(lines, layout.delimiter, bool(quote)), row, None), None
-            )
-        return f"line {layout.n_skipped + found.line}" if found else f"row {row + 1}"
-
-    return place
+        line = offset + _line_at(source, position)
+        raise ValueError(f"line {line} {why}: {text.strip()!r:.80}")
+    return quote, escape
 
 
-def _load_parquet(connection: Database, copy: Path) -> tuple[Row, list[str]]:
+def _place(copy: Path, layout: Layout, quote: str, escape: str, row: int) -> str:
+    with open(copy, encoding="utf-8") as file:
+        lines = itertools.islice(file, layout.n_skipped, None)
+        lines = (line.replace('\\"', "") for line in lines) if escape == "\\" else lines  # type: ignore[assignment]
+        found = next(
+            itertools.islice(records(lines, layout.delimiter, bool(quote)), row, None), None
+        )
+    return f"line {layout.n_skipped + found.line}" if found else f"row {row + 1}"
+
+
+def _load_parquet(connection: "Connection", copy: Path) -> tuple[Row, list[str]]:
     described = connection.execute("DESCRIBE FROM read_parquet(?)", [str(copy)]).fetchall()
     columns = ", ".join(f"#{i + 1} AS c{i}" for i in range(len(described)))
     connection.execute(f"CREATE TABLE cells AS SELECT {columns} FROM read_parquet(?)", [str(copy)])
@@ -166,7 +180,7 @@ def open_table(
     header: bool | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
-    within: tuple[Database, Path] | None = None,
+    within: Database | None = None,
 ) -> Iterator[Table]:
     """Yield a file's table, and name the file in any error. `is_known` tells a header by its names.
 
@@ -183,20 +197,30 @@ def open_table(
         io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError as error:
         raise ValueError(str(error)) from None
-    with nullcontext(within) if within else database() as (connection, folder):
+    with nullcontext(within) if within else database() as own:
+        copy, plain = own.folder / "table", None
+
+        @cache
+        def loaded() -> "Connection":
+            if plain:
+                _load(own.connection, copy, layout)
+            return own.connection
+
         try:
-            if _copy(path, copy := folder / "table", encoding):
+            if _copy(path, copy, encoding):
                 layout = find_layout(_first_lines(copy), delimiter, header, is_known)
                 if layout.width > MAX_COLUMNS:
                     raise ValueError(
                         f"it has {layout.width:,} columns, and the limit is {MAX_COLUMNS:,}"
                     )
-                place, types = _load(connection, copy, layout), ["VARCHAR"] * layout.width
+                plain, types = open_plain(copy, layout), ["VARCHAR"] * layout.width
+                quote, escape = ("", "") if plain else _load(own.connection, copy, layout)
+                place: Callable[[int], str] = partial(_place, copy, layout, quote, escape)
                 names, sample, delimiter = layout.names, layout.sample, layout.delimiter
                 n_titles = layout.n_titles
             else:
-                names, types = _load_parquet(connection, copy)
-                rows = connection.execute(
+                names, types = _load_parquet(own.connection, copy)
+                rows = own.connection.execute(
                     f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {SAMPLE_LINES}"
                 )
                 sample = [[cell or "" for cell in row] for row in rows.fetchall()]
@@ -204,7 +228,8 @@ def open_table(
             if not sample:
                 raise ValueError("it has no rows")
             yield Table(
-                connection,
+                loaded,
+                plain,
                 types,
                 names,
                 sample,
@@ -214,6 +239,8 @@ def open_table(
                 delimiter == ";",
                 n_titles,
             )
-        except (ValueError, duckdb.Error) as error:
-            reason = str(error).partition("\n")[0].replace(str(folder / "table"), local(path))
+        except Exception as error:
+            if not isinstance(error, (ValueError, *own.errors)):
+                raise
+            reason = str(error).partition("\n")[0].replace(str(copy), local(path))
             raise ValueError(f"cannot read {local(path)}: {reason}") from None

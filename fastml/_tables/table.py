@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.dates import compact_dates
-from fastml._tables.database import Database
 from fastml._tables.layout import BLANKS, Row, is_blank
+from fastml._tables.plain import Distinct, Plain
 
-SPACE = "chr(32) || chr(9) || chr(160)"
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+SPACE = " \t\xa0"
 # Numbers whose decimal mark is a point, and a comma. The other may stand between thousands.
 POINT, COMMA = (
     rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
@@ -47,14 +50,28 @@ def _listed(texts: Sequence[str]) -> str:
 
 def trimmed(column: int) -> str:
     """Return the SQL for a column's text, which is NULL where it is empty."""
-    return f"nullif(trim(c{column}::VARCHAR, {SPACE}), '')"
+    return f"nullif(trim(c{column}::VARCHAR, '{SPACE}'), '')"
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """Tell whether cells that hold no line's end are ids as they stand."""
+    if not {"", *NO_IDS}.isdisjoint(cells):
+        return False
+    return not any(map("".join(cells).__contains__, SPACE + "+")) or (
+        [cell.strip(SPACE) for cell in cells] == cells
+        and not any(any(map(re.compile(pattern).search, cells)) for pattern in BAD_IDS)
+    )
 
 
 @dataclass
 class Table:
-    """The table `cells`, with the columns c0, c1... `place` names a row for an error message."""
+    """The table `cells`, with the columns c0, c1... `place` names a row for an error message.
 
-    database: Database
+    A table that is `plain` enters the database only when `load` is first called.
+    """
+
+    load: Callable[[], "Connection"]
+    plain: Plain | None
     types: list[str]
     names: Row | None
     sample: list[Row]
@@ -69,11 +86,11 @@ class Table:
         return f"column {self.names[column]!r}" if self.names else f"column {column} (from 0)"
 
     def _array(self, value: str) -> Any:
-        return self.database.execute(f"SELECT {value} AS v FROM cells").fetchnumpy()["v"]
+        return self.load().execute(f"SELECT {value} AS v FROM cells").fetchnumpy()["v"]
 
     def _first(self, column: int, condition: str) -> tuple[int, str] | None:
         query = f"SELECT rowid, c{column} FROM cells WHERE {condition} ORDER BY rowid LIMIT 1"
-        return self.database.execute(query).fetchone()
+        return next(iter(self.load().execute(query).fetchall()), None)
 
     def _refuse(self, column: int, condition: str, fault: str) -> None:
         if found := self._first(column, condition):
@@ -92,21 +109,30 @@ class Table:
     def first_filled(self, column: int, n: int) -> list[str]:
         """As `cells`, but up to n of them, however far down they are."""
         query = f"SELECT {trimmed(column)} FROM cells WHERE {self._is_filled(column)} LIMIT {n}"
-        return [cell for (cell,) in self.database.execute(query).fetchall()]
+        return [cell for (cell,) in self.load().execute(query).fetchall()]
 
     def row(self, row: int) -> Row:
         """Return a row's cells as text."""
+        if self.plain:
+            return [cell.strip() for cell in self.plain.row(row)]
         query = f"SELECT COLUMNS(*)::VARCHAR FROM cells WHERE rowid = {row}"
-        return [(cell or "").strip() for cell in self.database.execute(query).fetchall()[0]]
+        return [(cell or "").strip() for cell in self.load().execute(query).fetchall()[0]]
 
     def counts_up(self, column: int) -> bool:
         """Tell whether a column starts as an index does: 0, 1, 2 or 1, 2, 3."""
         cells = self.cells(column)
         return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
 
-    def ids(self, column: int, may_be_blank: bool = False) -> tuple[list[Any], NDArray[np.int32]]:
-        """Return the distinct values, and each row's place among them, or -1 for a blank."""
-        run = self.database.execute
+    def ids(self, columns: Sequence[int], may_be_blank: bool = False) -> list[Distinct]:
+        """Return each column's distinct values, and each row's place among them; -1 is a blank."""
+        found = self.plain.distinct(columns) if self.plain else [None] * len(columns)
+        return [
+            own if own and _are_ids(own[0]) else self._queried_ids(column, may_be_blank)
+            for column, own in zip(columns, found, strict=True)
+        ]
+
+    def _queried_ids(self, column: int, may_be_blank: bool) -> Distinct:
+        run = self.load().execute
         value = trimmed(column) if self.types[column] == "VARCHAR" else f"c{column}"
         value = f"if(({value})::VARCHAR IN {_listed(NO_IDS)}, NULL, {value})"
         run(
@@ -166,7 +192,14 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Doubles:
         """Return some columns as a matrix of finite numbers, with NaN for a blank."""
         has_points = self.decimal == "," or (self.may_group_by_points and not self.decimal)
+        if not self.plain:
+            return self._queried_numbers(columns, has_points)
+        numbers, odd = self.plain.numbers(columns, has_points)
+        if odd:
+            numbers[:, odd] = self._queried_numbers([columns[i] for i in odd], has_points)
+        return numbers
 
+    def _queried_numbers(self, columns: Sequence[int], has_points: bool) -> Doubles:
         def quick(column: int) -> str:
             """Infinity stands for a cell that needs a closer look."""
             cell = f"c{column}"
@@ -179,7 +212,7 @@ class Table:
             return f"if({cell} LIKE '%.___', 'inf'::DOUBLE, {value})" if has_points else value
 
         selected = ", ".join(f"{quick(column)} AS v{column}" for column in columns)
-        found = self.database.execute(f"SELECT {selected} FROM cells").fetchnumpy().values()
+        found = self.load().execute(f"SELECT {selected} FROM cells").fetchnumpy().values()
         return np.column_stack(
             [
                 self._column_numbers(column) if np.isinf(numbers).any() else numbers
@@ -218,7 +251,8 @@ class Table:
         kind, is_filled = self.types[column], self._is_filled(column)
         if kind.startswith(("DATE", "TIMESTAMP")):
             return np.ma.filled(self._array(f"c{column}::TIMESTAMP"), np.datetime64("NaT"))
-        first = self._first(column, is_filled)
+        top = self.plain.row(0)[column] if self.plain else ""
+        first = (0, top) if top[:1].isdigit() else self._first(column, is_filled)
         if (
             kind == "VARCHAR"
             and first

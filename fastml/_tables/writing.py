@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,9 @@ OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".npy", ".feather", ".npz", "
 # A spreadsheet would run text that starts so, unless it is a plain number.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 PLAIN_NUMBER = r"[-+]?(\d+,)*\d*\.?\d+([eE][-+]?\d+)?"
+# The first bytes of letters and digits, but for those that some Unicode space starts with too.
+SAFE_INITIALS = {*filter(lambda byte: chr(byte).isalnum(), range(128)), *range(0xC3, 0xF5)}
+SAFE_INITIALS -= {0xE1, 0xE2, 0xE3}
 
 
 def as_cell(value: Any) -> str:
@@ -76,6 +79,22 @@ def is_parquet_name(path: PathLike) -> bool:
     return check_table_name(path) == ".parquet"
 
 
+def _pasted_columns(columns: Sequence[NDArray[Any] | Carried], delimiter: str) -> list[int]:
+    """Return the carried columns, if their bytes can be put before lines of numbers unchanged."""
+    carried = [own for own in columns if isinstance(own, Carried)]
+    others, places = columns[len(carried) :], [own.column for own in carried]
+    if not (carried and others and (plain := carried[0].table.plain)):
+        return []
+    quoted = {"#", delimiter} - {plain.delimiter}
+    is_safe = (
+        all(isinstance(own, np.ndarray) and own.dtype.kind in "biuf" for own in others)
+        and len(set(places)) == len(places)
+        and all(plain.text.find(mark.encode(), 0) < 0 for mark in quoted)
+        and plain.initials([own.column for own in carried if not own.has_numbers]) <= SAFE_INITIALS
+    )
+    return places if is_safe else []
+
+
 def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Carried]) -> None:
     """Write a file in the format that its name ends in; CSV for any other name.
 
@@ -84,7 +103,7 @@ def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Carried]) -
     """
     is_parquet = is_parquet_name(path)
     arrays: dict[str, NDArray[Any]] = {}
-    selected, table = [], None
+    values, labels, table = [], [], None
     for i, (name, column) in enumerate(columns.items()):
         if isinstance(column, Carried):
             value, table = column.selected(is_parquet), column.table
@@ -92,17 +111,25 @@ def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Carried]) -
             value, arrays[f"v{i}"] = f"v{i}", _plain(np.ma.getdata(column), is_parquet)
             if np.ma.is_masked(column):
                 value, arrays[f"m{i}"] = f"if(m{i}, NULL, v{i})", np.ma.getmaskarray(column)
-        label = (name if is_parquet else as_cell(name)).replace('"', '""')
-        selected.append(f'{value} AS "{label}"')
+        values.append(value)
+        labels.append((name if is_parquet else as_cell(name)).replace('"', '""'))
     delimiter = "\t" if check_table_name(path) == ".tsv" else ","
     how = "FORMAT parquet" if is_parquet else f"FORMAT csv, DELIMITER '{delimiter}'"
-    with database() as (own, folder), exporting(path) as target:
-        connection = table.database if table else own
+    pasted = [] if is_parquet else _pasted_columns(list(columns.values()), delimiter)
+    values[: len(pasted)] = ["NULL"] * len(pasted)
+    selected = ", ".join(f'{value} AS "{label}"' for value, label in zip(values, labels, strict=True))
+    with database() as own, exporting(path) as target:
+        connection = table.load() if table and not pasted else own.connection
         connection.register("given", arrays)
-        source = "cells POSITIONAL JOIN given" if table else "given"
-        connection.execute(
-            f"COPY (SELECT {', '.join(selected)} FROM {source}) TO ? ({how})",
-            [str(folder / "table")],
-        )
-        with open(folder / "table", "rb") as written:
+        source = "cells POSITIONAL JOIN given" if table and not pasted else "given"
+        # Where rows are pasted, this writes only the header.
+        query = f"SELECT {selected} FROM {source}{' LIMIT 0' * bool(pasted)}"
+        connection.execute(f"COPY ({query}) TO ? ({how})", [str(own.folder / "table")])
+        with open(own.folder / "table", "rb") as written:
             shutil.copyfileobj(written, target)
+        if pasted and table and table.plain:
+            # One empty column stays, so that each line starts with a delimiter.
+            query = f"SELECT {', '.join(values[len(pasted) - 1 :])} FROM given"
+            tails = own.folder / "tails"
+            connection.execute(f"COPY ({query}) TO ? ({how}, HEADER false)", [str(tails)])
+            table.plain.paste(pasted, delimiter, tails, target)

@@ -33,17 +33,19 @@ def is_grid(table: Table) -> bool:
     names = table.names or []
     if len(names) < 3 or (corner := _corner(names)) is None:
         return False
+    is_narrow = len(names) <= MAX_LONG_COLUMNS
+
+    def has_roles() -> bool:
+        return any(candidates(role, names, [corner]) for role in ROLES)
+
+    if is_narrow and has_roles():
+        return False
     has_gaps = any(is_blank(cell) for row in table.sample for cell in row[: len(names)])
     # Among many titles, one may be a word such as "Game".
-    if len(names) <= MAX_LONG_COLUMNS or not has_gaps:
-        if any(candidates(role, names, [corner]) for role in ROLES):
-            return False
-        if (
-            not has_gaps
-            and (len(names) <= 4 or table.counts_up(corner))
-            and len(names) <= MAX_LONG_COLUMNS
-        ):
-            return False  # it may be a long table under other names, or beside an index
+    if not has_gaps and has_roles():
+        return False
+    if not has_gaps and is_narrow and (len(names) <= 4 or table.counts_up(corner)):
+        return False  # it may be a long table under other names, or beside an index
     labels, others = table.cells(corner), [table.cells(i) for i in range(len(names)) if i != corner]
     n_numeric = sum(are_numbers(cells) or not cells for cells in others)
     return 2 * n_numeric > len(others) and len(set(labels)) == len(labels)
@@ -60,7 +62,7 @@ def read_grid(table: Table, choices: Sequence[Choice], missing: float | None) ->
     labels = as_column([names[i] for i in columns], "items")
     if not len(labels) or not all(labels):
         raise ValueError("a column of the grid has no name")
-    ids, codes = table.ids(corner)
+    ((ids, codes),) = table.ids([corner])
     if plain(labels[-1]) in TOTALS:
         raise ValueError(f"the last column, {labels[-1]!r}, is a summary; delete it")
     if plain(ids[codes[-1]]) in TOTALS:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._runtime.files import PathLike
+from fastml._runtime.pool import keeping_threads
 from fastml._tables.layout import Row, is_blank, is_numeric
 from fastml._tables.reading import open_table
 from fastml._tables.table import Table
@@ -67,8 +68,8 @@ def _roles_by_place(table: Table, choices: Sequence[Choice]) -> Roles:
 
 def _require_sure_header(table: Table, choices: Sequence[Choice]) -> None:
     """Raise if the first row may as well be the other thing."""
-    first, others = table.sample[0], table.cells(0)[1:]
     if table.names is None:
+        first, others = table.sample[0], table.cells(0)[1:]
         is_unsure = first == [str(i) for i in range(len(first))] and len(others) >= MIN_COUNTED_ROWS
         is_unsure &= "0" not in others
     else:
@@ -79,14 +80,17 @@ def _require_sure_header(table: Table, choices: Sequence[Choice]) -> None:
 
 
 def _read_long(table: Table, roles: Roles, skip_blank_ids: bool) -> Found:
-    sides = [table.ids(column, skip_blank_ids) for column in (roles.user, roles.item)]
+    sides = table.ids([roles.user, roles.item], skip_blank_ids)
     values = (
         np.ones(len(sides[0][1])) if roles.rating is None else table.numbers([roles.rating])[:, 0]
     )
-    values[(sides[0][1] < 0) | (sides[1][1] < 0)] = np.nan
-    if np.isnan(values).all():
+    for _, codes in sides if skip_blank_ids else ():
+        values[codes < 0] = np.nan
+        np.maximum(codes, 0, out=codes)
+    if np.isnan(largest := max(np.fmax.reduce(values), -np.fmin.reduce(values))):
         raise ValueError("there are no ratings: every row has a blank")
-    if roles.rating is not None and (is_large := np.abs(values) > MAX_VALUE).any():
+    if roles.rating is not None and largest > MAX_VALUE:
+        is_large = np.abs(values) > MAX_VALUE
         table.fail(roles.rating, int(is_large.argmax()), f"it is beyond {MAX_VALUE:g}")
     times = None
     if roles.time is not None:
@@ -97,7 +101,7 @@ def _read_long(table: Table, roles: Roles, skip_blank_ids: bool) -> Found:
             table.fail(
                 roles.time, int(has_no_time.argmax()), "it has no time; fill it, or pass time=False"
             )
-    users, items = (Numbered(as_column(ids, "ids"), np.maximum(codes, 0)) for ids, codes in sides)
+    users, items = (Numbered(as_column(ids, "ids"), codes) for ids, codes in sides)
     return Found(
         users,
         items,
@@ -137,7 +141,7 @@ def file_columns(
         return len(row) > 1 and named <= set(map(plain, row)) if named else _is_header(row)
 
     options: dict[str, Any] = ({"header": True} if wide or named else {}) | dict(how)
-    with open_table(path, is_known, **options) as table:
+    with keeping_threads(), open_table(path, is_known, **options) as table:
         if wide or (wide is None and all(own is None for own in choices) and is_grid(table)):
             return read_grid(table, choices, missing)
         if options.get("header") is None:

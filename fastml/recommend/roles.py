@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 ROLES = ("user", "item", "rating", "time")
@@ -87,6 +88,11 @@ class Fit(NamedTuple):
 
 def fit_of(role: str, name: Any) -> Fit | None:
     """Return how a column's name fits a role, if it does."""
+    return _fit_of(role, str(name))
+
+
+@lru_cache(1024)
+def _fit_of(role: str, name: str) -> Fit | None:
     name = plain(name)
     stems = [(name, 1)]
     if role in ("user", "item"):
