@@ -40,7 +40,9 @@ class Database:
 @contextmanager
 def database() -> Iterator[Database]:
     """Yield a database that lasts until the block ends."""
-    with tempfile.TemporaryDirectory(prefix="fastml-") as folder, ExitStack() as stack:
+    # NFS keeps a deleted file in its folder while that file is mapped.
+    temporary = tempfile.TemporaryDirectory(prefix="fastml-", ignore_cleanup_errors=True)
+    with temporary as folder, ExitStack() as stack:
         try:
             yield Database(Path(folder), stack)
         except RuntimeError as error:

@@ -138,5 +138,7 @@ def open_plain(copy: Path, layout: Layout) -> Plain | None:
     for part, n in zip(parts, counts, strict=True):
         pieces.append(Piece(part, bounds[: n * width + 1], slice(row, row + n)))
         bounds, row = bounds[n * width + 1 :], row + n
-    fit = run_tasks(lambda own: _cells.split(own.text, delimiter, width, own.bounds), pieces, n_threads)
+    fit = run_tasks(
+        lambda own: _cells.split(own.text, delimiter, width, own.bounds), pieces, n_threads
+    )
     return Plain(text, layout.delimiter, width, pieces) if all(fit) else None

@@ -66,8 +66,8 @@ def _copy(path: PathLike, copy: Path, encoding: str) -> bool:
             except UnicodeError as error:
                 above = getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
                 raise ValueError(
-                    f"line {line() + above} is not {encoding} text; pass its encoding, such as latin-1, "
-                    "cp1252, utf-16 or gb18030"
+                    f"line {line() + above} is not {encoding} text; pass its encoding, such as "
+                    "latin-1, cp1252, utf-16 or gb18030"
                 ) from None
             if "\0" in text:
                 at = line() + text[: text.index("\0")].count("\n")

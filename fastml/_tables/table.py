@@ -29,6 +29,7 @@ BAD_IDS = {
     r"\n": "{} runs over a line's end, so a quote is out of place",
 }
 SERIAL_DAYS, SERIAL_START = (20_000, 80_000), np.datetime64("1899-12-30", "us")  # 1954 to 2119
+ISO_TIME = r"(19|20)\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?Z?)?)?"  # in UTC
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %H:%M:%S %z", " %I:%M %p", " %I:%M:%S %p")
 YEARS, MONTHS = ("%y", "%Y"), ("%b", "%B")
 DAY_FIRST, MONTH_FIRST = ([f"{start} {year}" for year in YEARS] for start in ("%d %m", "%m %d"))
@@ -88,12 +89,33 @@ class Table:
     def _array(self, value: str) -> Any:
         return self.load().execute(f"SELECT {value} AS v FROM cells").fetchnumpy()["v"]
 
-    def _first(self, column: int, condition: str) -> tuple[int, str] | None:
-        query = f"SELECT rowid, c{column} FROM cells WHERE {condition} ORDER BY rowid LIMIT 1"
+    def _list_spellings(self, column: int) -> None:
+        """Make the table `spelt`, of a column's distinct cells and the first row of each.
+
+        Slow rules then run once for each spelling, and not for each row.
+        """
+        self.load().execute(
+            f"""CREATE OR REPLACE TABLE spelt AS
+            SELECT c{column}, min(rowid) AS rowid FROM cells GROUP BY c{column}"""
+        )
+
+    def _spelt_array(self, column: int, value: str, blank: Any) -> NDArray[Any]:
+        """Return a value for each row, computed from `spelt`."""
+        run = self.load().execute
+        run(f"CREATE OR REPLACE TABLE meant AS SELECT c{column} AS cell, {value} AS v FROM spelt")
+        query = f"SELECT cells.rowid, v FROM cells LEFT JOIN meant ON c{column} = cell"
+        found = run(query).fetchnumpy()
+        values: NDArray[Any] = np.empty(len(found["v"]), np.asarray(found["v"]).dtype)
+        values[found["rowid"]] = np.ma.filled(found["v"], blank)
+        return values
+
+    def _first(self, column: int, condition: str, table: str = "spelt") -> tuple[int, str] | None:
+        query = f"SELECT rowid, c{column} FROM {table} WHERE {condition} ORDER BY rowid LIMIT 1"
+        # `fetchone` would leave the query open, and DuckDB then refuses to register an array.
         return next(iter(self.load().execute(query).fetchall()), None)
 
-    def _refuse(self, column: int, condition: str, fault: str) -> None:
-        if found := self._first(column, condition):
+    def _refuse(self, column: int, condition: str, fault: str, table: str = "spelt") -> None:
+        if found := self._first(column, condition, table):
             self.fail(column, found[0], fault.format(f"{found[1]!r:.60}"))
 
     def fail(self, column: int, row: int, fault: str) -> NoReturn:
@@ -136,14 +158,16 @@ class Table:
         value = trimmed(column) if self.types[column] == "VARCHAR" else f"c{column}"
         value = f"if(({value})::VARCHAR IN {_listed(NO_IDS)}, NULL, {value})"
         run(
-            f"""CREATE OR REPLACE TABLE spelt AS SELECT DISTINCT c{column} FROM cells;
-            CREATE OR REPLACE TABLE known AS
+            f"""CREATE OR REPLACE TABLE known AS
             SELECT cell, id, (dense_rank() OVER (ORDER BY id) - 1)::INT AS code
-            FROM (SELECT c{column} AS cell, {value} AS id FROM spelt) WHERE id IS NOT NULL"""
+            FROM (SELECT c{column} AS cell, {value} AS id
+                FROM (SELECT DISTINCT c{column} FROM cells))
+            WHERE id IS NOT NULL"""
         )
         for pattern, fault in BAD_IDS.items():
             if run(f"FROM known WHERE regexp_matches(id::VARCHAR, '{pattern}')").fetchone():
-                self._refuse(column, f"regexp_matches(({value})::VARCHAR, '{pattern}')", fault)
+                is_bad = f"regexp_matches(({value})::VARCHAR, '{pattern}')"
+                self._refuse(column, is_bad, fault, "cells")
         ids = [id for id, _ in run("SELECT DISTINCT id, code FROM known ORDER BY code").fetchall()]
         found = run(
             f"SELECT cells.rowid, code FROM cells JOIN known ON c{column} = cell"
@@ -182,8 +206,9 @@ class Table:
 
     def _column_numbers(self, column: int) -> Doubles:
         """Return numbers in any spelling."""
+        self._list_spellings(column)
         value = f"TRY_CAST({self._number_text(column)} AS DOUBLE)"
-        numbers: Doubles = self._array(f"coalesce({value}, 'nan')")
+        numbers: Doubles = self._spelt_array(column, value, np.nan)
         if not np.isfinite(numbers).all():
             is_odd = f"NOT coalesce(isfinite({value}), false) AND {self._is_filled(column)}"
             self._refuse(column, is_odd, "{} is not a number")
@@ -246,20 +271,32 @@ class Table:
                 self._refuse(column, f"{by_day} != {by_month}", fault)
         return by_day if dayfirst else by_month
 
+    def _iso_times(self, column: int, first: str) -> NDArray[Any] | None:
+        """Return a column's times, if all are spelt so that they need no tidying and no zone."""
+        if not re.fullmatch(ISO_TIME, first):
+            return None
+        cell = f"c{column}"
+        value = f"if(regexp_full_match({cell}, '{ISO_TIME}'), TRY_CAST({cell} AS TIMESTAMP), NULL)"
+        times = self._array(value)
+        return None if np.ma.is_masked(times) else np.ma.getdata(times)
+
     def times(self, column: int, advice: str) -> NDArray[Any]:
         """Return a column as datetime64, or as the numbers that it has. A blank is NaT or NaN."""
         kind, is_filled = self.types[column], self._is_filled(column)
         if kind.startswith(("DATE", "TIMESTAMP")):
             return np.ma.filled(self._array(f"c{column}::TIMESTAMP"), np.datetime64("NaT"))
         top = self.plain.row(0)[column] if self.plain else ""
-        first = (0, top) if top[:1].isdigit() else self._first(column, is_filled)
+        first = (0, top) if top[:1].isdigit() else self._first(column, is_filled, "cells")
         if (
             kind == "VARCHAR"
             and first
             and not re.fullmatch(f"{POINT}|{COMMA}", re.sub(r"\s", "", first[1]))
         ):
+            if (times := self._iso_times(column, first[1])) is not None:
+                return times
+            self._list_spellings(column)
             value = self._dates(column)
-            times = np.ma.filled(self._array(value), np.datetime64("NaT"))
+            times = self._spelt_array(column, value, np.datetime64("NaT"))
             if np.isnat(times).any():
                 self._refuse(
                     column, f"{value} IS NULL AND {is_filled}", "{} is not a date" + advice

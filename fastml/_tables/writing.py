@@ -38,6 +38,9 @@ def _plain(column: NDArray[Any], is_parquet: bool) -> NDArray[Any]:
     distinct = set(listed)
     if distinct and all(type(value) is int and abs(value) < 2**63 for value in distinct):
         return column.astype(np.int64)
+    is_text = all(type(value) is str for value in distinct)
+    if is_text and (is_parquet or not any(map(re.compile(FORMULA).match, distinct))):
+        return np.ascontiguousarray(column, object)
     cells = {
         value: None if value is None else (str if is_parquet else as_cell)(value)
         for value in distinct
@@ -117,7 +120,9 @@ def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Carried]) -
     how = "FORMAT parquet" if is_parquet else f"FORMAT csv, DELIMITER '{delimiter}'"
     pasted = [] if is_parquet else _pasted_columns(list(columns.values()), delimiter)
     values[: len(pasted)] = ["NULL"] * len(pasted)
-    selected = ", ".join(f'{value} AS "{label}"' for value, label in zip(values, labels, strict=True))
+    selected = ", ".join(
+        f'{value} AS "{label}"' for value, label in zip(values, labels, strict=True)
+    )
     with database() as own, exporting(path) as target:
         connection = table.load() if table and not pasted else own.connection
         connection.register("given", arrays)
