@@ -158,11 +158,10 @@ class Table:
         value = trimmed(column) if self.types[column] == "VARCHAR" else f"c{column}"
         value = f"if(({value})::VARCHAR IN {_listed(NO_IDS)}, NULL, {value})"
         run(
-            f"""CREATE OR REPLACE TABLE known AS
+            f"""CREATE OR REPLACE TABLE seen AS SELECT DISTINCT c{column} FROM cells;
+            CREATE OR REPLACE TABLE known AS
             SELECT cell, id, (dense_rank() OVER (ORDER BY id) - 1)::INT AS code
-            FROM (SELECT c{column} AS cell, {value} AS id
-                FROM (SELECT DISTINCT c{column} FROM cells))
-            WHERE id IS NOT NULL"""
+            FROM (SELECT c{column} AS cell, {value} AS id FROM seen) WHERE id IS NOT NULL"""
         )
         for pattern, fault in BAD_IDS.items():
             if run(f"FROM known WHERE regexp_matches(id::VARCHAR, '{pattern}')").fetchone():
