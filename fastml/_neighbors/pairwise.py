@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastml._neighbors._gauge import SIZES, SQUARES
 from fastml._neighbors._sparse import Compressed, differences
@@ -36,6 +35,8 @@ def arranged(metric: Metric, X: Matrix, eps: float | None) -> Matrix:
     X = dense_if_full(X)
     # A row of zeros is at cosine distance 1 from every row, which no place in a tree is.
     if metric.name == "cosine" and is_dense(X) and (eps or 0) >= 1 and not X.any(axis=1).all():
+        from scipy import sparse
+
         return sparse.csr_array(X)
     return X
 
@@ -106,6 +107,8 @@ class Pairwise:
         return np.array([[function(a, b, **self._metric.options) for b in rows] for a in queries])
 
     def _prepare_sparse(self, queries: Matrix, rows: Matrix, eps: float | None) -> None:
+        from scipy import sparse
+
         metric, squares = self._metric, self._metric.kind == SQUARES
         both = [sparse.csr_array(m, dtype=np.float64, copy=True) for m in (queries, rows)]
         largest = max(np.abs(m.data).max(initial=0) for m in both)

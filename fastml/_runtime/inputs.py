@@ -5,7 +5,7 @@ Importing scikit-learn takes a second, so that waits until something needs it.
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any
 
@@ -31,8 +31,10 @@ def parameters(owner: str) -> Iterator[None]:
         raise InvalidParameterError(f"{owner}: {error}") from None
 
 
-def as_random(state: Any, is_shared: bool = False) -> np.random.RandomState:
+def as_random(state: Any, is_shared: bool = False) -> "np.random.RandomState":
     """Return a generator. Unless it `is_shared` with users' code, the next call may reseed it."""
+    if state is None:
+        return np.random.mtrand._rand  # the one that np.random.seed sets
     if is_shared or not isinstance(state, Integral):
         from sklearn.utils import check_random_state
 
@@ -59,7 +61,7 @@ def is_plain(X: Any, sparse: bool = False) -> bool:
     is_known = kind in (np.ndarray, np.memmap) or (
         sparse and kind.__module__ == "scipy.sparse._csr"
     )
-    return is_known and X.ndim == 2 and X.size > 0 and X.dtype in READABLE
+    return is_known and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
 def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool = False) -> Matrix:
@@ -67,14 +69,17 @@ def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool
 
     An array in memory whose rows are not contiguous is copied, unless it `keeps_strides`.
     """
+    if type(X) in (list, tuple):
+        with suppress(ValueError):  # scikit-learn says what is wrong
+            X = array if is_plain(array := np.asarray(X)) else X
     if not is_plain(X, sparse):
         from sklearn.utils import check_array
 
         X = check_array(X, accept_sparse=sparse and "csr", ensure_all_finite=False, input_name=name)
         if X.dtype.kind not in "biufO":
             raise ValueError(f"{name} must hold real numbers, not {X.dtype}")
-        if X.dtype not in READABLE:
-            X = X.astype(np.uint8 if X.dtype == bool else np.float64)
+    if X.dtype not in READABLE:
+        X = X.astype(np.uint8 if X.dtype == bool else np.float64)
     if not isinstance(X, np.ndarray):
         return _sound_csr(X, name)
     if not X.flags.aligned or (X.strides[1] != X.itemsize and not (keeps_strides or is_mapped(X))):

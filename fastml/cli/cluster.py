@@ -1,5 +1,6 @@
 """`fastml cluster`: from a table or an array to each row's cluster."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -23,8 +24,6 @@ MAX_SHOWN, MAX_COLUMNS_SHOWN = 20, 6
 
 
 def _model(flags: dict[str, Any]) -> Any:
-    import fastml
-
     kind, own = MODELS[flags["model"]]
     for other, (_, names) in MODELS.items():
         for name in names:
@@ -33,7 +32,8 @@ def _model(flags: dict[str, Any]) -> Any:
     given = {parameter: flags[name] for name, parameter in own.items() if flags[name] is not None}
     # No eps suits all data, so the class's own is not taken.
     given = {"eps": None, "random_state": flags["seed"]} | given
-    return model_of(getattr(fastml, kind), given, flags["set"])
+    home = import_module(f"fastml.cluster.plain_{flags['model']}")
+    return model_of(getattr(home, kind), given, flags["set"])
 
 
 def _ask_for_eps(job: "Job", model: Any) -> NoReturn:

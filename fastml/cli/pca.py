@@ -47,6 +47,7 @@ def pca(data: str, **flags: Any) -> None:
     """
     import fastml
     from fastml.cli.job import start
+    from fastml.decomposition.plain_pca import PCA
 
     if flags["k"] and flags["variance"]:
         raise ValueError("give either -k or -variance")
@@ -54,8 +55,8 @@ def pca(data: str, **flags: Any) -> None:
         if (flags["k"] or 0) > min(job.X.shape):
             raise ValueError(f"-k {flags['k']} exceeds the {min(job.X.shape)} components there are")
         wanted = flags["k"] or flags["variance"] or min(2, *job.X.shape)
-        model = model_of(fastml.PCA, {"n_components": wanted}, flags["set"])
-        scores = model.fit_transform(job.X)
+        model = model_of(PCA, {"n_components": wanted}, flags["set"])
+        scores = model.fit(job.X).transform(job.X)
         if not scores.size:
             raise ValueError("n_components leaves no component; use -k or -variance")
         labels = [f"pc{i + 1}" for i in range(scores.shape[1])]

@@ -1,6 +1,7 @@
 """`-set NAME=VALUE`, which reaches any parameter of a model's class."""
 
 import ast
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -30,7 +31,7 @@ def literal(text: str) -> Any:
 
 def model_of(kind: Callable[..., Any], given: Mapping[str, Any], settings: Iterable[str]) -> Any:
     """Make a model, with those of the `given` parameters that it has, and with the settings."""
-    known = kind().get_params()
+    known = inspect.signature(kind).parameters
     own = {name: value for name, value in given.items() if name in known}
     for name, _, text in (setting.partition("=") for setting in settings):
         if (name := name.replace("-", "_")) not in known:

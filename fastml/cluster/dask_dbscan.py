@@ -22,7 +22,7 @@ from fastml._runtime.arrays import Doubles, require_finite
 from fastml._runtime.threads import count_threads
 
 if TYPE_CHECKING:
-    from fastml.cluster.dbscan import DBSCAN
+    from fastml.cluster.plain_dbscan import DBSCAN
 
 Numbers = NDArray[np.int64]
 

@@ -23,8 +23,8 @@ from fastml._runtime.arrays import Doubles
 from fastml._runtime.inputs import float_type
 from fastml._runtime.threads import count_jobs
 from fastml.cluster._sums import average
-from fastml.cluster.kmeans import KMeans
 from fastml.cluster.lloyd import Means, Problem, fill_empty, iterate
+from fastml.cluster.plain_kmeans import KMeans
 
 N_ROUNDS, OVERSAMPLING = 5, 2  # k-means|| draws 2 k candidates in each of five rounds
 CANDIDATE_STARTS = 3  # on the few rows that it has drawn

@@ -14,9 +14,9 @@ from fastml._runtime.checks import check_int, check_positive
 from fastml._runtime.inputs import as_matrix, parameters
 from fastml._runtime.pool import keeping_threads
 from fastml._runtime.threads import count_jobs
-from fastml.cluster.dbscan import find_clusters
 from fastml.cluster.density import Density
 from fastml.cluster.graph import lacks_diagonal
+from fastml.cluster.plain_dbscan import find_clusters
 
 # By default a scan tries the eps at which these shares of the points are core.
 CORE_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Matrix
-from fastml._runtime.estimator import Transformer
 from fastml._runtime.inputs import as_matrix, float_type
+from fastml._runtime.plain import PlainEstimator
 from fastml._runtime.threads import count_jobs
 from fastml.decomposition.operands import Operand, operand_of
 
 
-class Projection(Transformer):
+class Projection(PlainEstimator):
     """An estimator whose `components_` are orthonormal rows."""
 
     _takes_sparse = _keeps_strides = True

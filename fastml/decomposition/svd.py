@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastml._neighbors.points import summarize
 from fastml._runtime.checks import check_choice, check_int
+from fastml._runtime.estimator import Transformer
 from fastml._runtime.inputs import float_type, parameters
 from fastml._runtime.threads import count_jobs
 from fastml.decomposition.base import Projection
@@ -14,7 +15,7 @@ from fastml.decomposition.solver import solving
 from fastml.decomposition.truncated import checked_tolerance, leading
 
 
-class TruncatedSVD(Projection):
+class TruncatedSVD(Projection, Transformer):
     """Projects rows on the leading right singular vectors, without centring them.
 
     It has scikit-learn's parameters and attributes, and its results are always converged.

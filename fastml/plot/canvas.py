@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from fastml._runtime.arrays import Matrix
-from fastml.decomposition.pca import PCA
+from fastml.decomposition.plain_pca import PCA
 
 FIGURE: dict[str, Any] = {"figsize": (8, 5.5), "dpi": 150, "layout": "constrained"}
 
@@ -30,5 +30,4 @@ def component_names(model: PCA) -> list[str]:
 
 def plane_of(X: Matrix) -> PCA:
     """Return the projection onto the two directions in which the rows vary most."""
-    model: PCA = PCA(min(2, *X.shape)).set_output(transform="default").fit(X)
-    return model
+    return PCA(min(2, *X.shape)).fit(X)

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter
 
 from fastml._runtime.arrays import Doubles
 
@@ -32,8 +31,10 @@ class Raster(NamedTuple):
 
     def is_lone(self) -> NDArray[np.bool]:
         """Tell for each cell, in the order of their numbers, whether few around it are filled."""
-        share = uniform_filter((self.counts > 0).astype(float), LONE_REACH, mode="constant")
-        return np.ravel(share * LONE_REACH**2 < LONE_CELLS + 0.5)
+        filled = np.pad(self.counts > 0, (LONE_REACH // 2 + 1, LONE_REACH // 2))
+        running = filled.cumsum(axis=0).cumsum(axis=1)
+        strips = running[LONE_REACH:] - running[:-LONE_REACH]
+        return np.ravel(strips[:, LONE_REACH:] - strips[:, :-LONE_REACH] <= LONE_CELLS)
 
     def one_in_each_cell(self, rows: Integers) -> Integers:
         """Return one of these points for each cell that they fill."""

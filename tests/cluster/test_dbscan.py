@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 from fastml import DBSCAN, k_distances, scan_eps
-from fastml.cluster import dbscan, graph, grid
+from fastml.cluster import graph, grid, plain_dbscan
 
 from .data import blobs
 
@@ -24,7 +24,7 @@ def method(request, monkeypatch):
     if request.param != "every pair":
         monkeypatch.setattr(graph, "FEW_WORK", 0)
     if request.param == "tree":
-        monkeypatch.setattr(dbscan, "cluster_on_grid", lambda *_: None)
+        monkeypatch.setattr(plain_dbscan, "cluster_on_grid", lambda *_: None)
 
 
 def assert_like_scikit_learn(X, eps, weights=None, **parameters):

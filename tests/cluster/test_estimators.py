@@ -214,3 +214,28 @@ def test_a_value_that_would_drown_the_other_distances_is_refused():
     for call in calls:
         with pytest.raises(ValueError, match=r"row 200 of X has a value of size 1e\+300"):
             call(far)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "cluster.kmeans.KMeans",
+        "cluster.dbscan.DBSCAN",
+        "cluster.meanshift.MeanShift",
+        "decomposition.pca.PCA",
+        "decomposition.svd.TruncatedSVD",
+    ],
+)
+def test_pickles_name_the_public_class(path):
+    module, name = f"fastml.{path}".rsplit(".", 1)
+    named = f"c{module}\n{name}\n".encode()
+    assert pickle.loads(named + b".") is getattr(fastml, name)
+    assert named in pickle.dumps(getattr(fastml, name)().fit(X), 2)
+
+
+def test_an_older_pickle_of_dbscan_loads():
+    model = DBSCAN(3).fit(X)
+    pickled = pickle.dumps(model, 2)
+    older = pickled.replace(b"cluster.plain_dbscan\n_Fit", b"cluster.dbscan\n_Fit")
+    assert older != pickled
+    assert_array_equal(pickle.loads(older).predict(X), model.labels_)
