@@ -7,7 +7,6 @@ import io
 import lzma
 import os
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -125,6 +124,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             with suppress(OSError):  # a file system without locks
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if target.exists():
+                import shutil
+
                 shutil.copymode(target, partial)
             yield file
             file.flush()
@@ -144,6 +145,8 @@ def exporting(path: PathLike, append: bool = False) -> Iterator[BinaryIO]:
     path = local(path)
     with replacing(path) as file:
         if append and os.path.isfile(path) and _descriptor(path) is None:
+            import shutil
+
             with open(path, "rb") as existing:
                 shutil.copyfileobj(existing, file)
         if not is_compressed(path):

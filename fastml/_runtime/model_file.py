@@ -1,6 +1,5 @@
 """The model file: safetensors, with the class, parameters and checksums in its metadata."""
 
-import hashlib
 import json
 import mmap
 import os
@@ -47,6 +46,8 @@ class State(NamedTuple):
 
 def digest_of(facts: object, length: int = 32) -> str:
     """Return a name for plain values that is the same in every process."""
+    import hashlib
+
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:length]
 
 

@@ -1,7 +1,6 @@
 """Keeps arrays in memory up to a budget, and the rest in a temporary file."""
 
 import os
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable
@@ -42,6 +41,8 @@ def write_at(file: IO[bytes], array: NDArray[Any], offset: int) -> None:
         while written < len(data):
             written += os.pwrite(file.fileno(), data[written:].data, offset + written)
     except OSError as error:
+        import tempfile
+
         raise OSError(
             error.errno,
             f"{error.strerror} while writing a temporary file; set TMPDIR to a folder with "
@@ -69,6 +70,8 @@ class ArrayStore:
                 self._room -= array.nbytes
                 return array
             if self._file is None:
+                import tempfile
+
                 self._file = tempfile.TemporaryFile(prefix="fastml-", buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             offset, self._end = self._end, self._end + array.nbytes

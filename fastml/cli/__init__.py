@@ -2,24 +2,45 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 import fastml
-from fastml.cli.cluster import cluster
-from fastml.cli.compress import compress
-from fastml.cli.demo import demo
-from fastml.cli.lm import lm
-from fastml.cli.pca import pca
-from fastml.cli.phrases import phrases
-from fastml.cli.recommend import recommend
-from fastml.cli.vectors import analogy, convert, evaluate, neighbours
-from fastml.cli.word2vec import word2vec
+
+# Each command's module.
+HOMES = {
+    "analogy": "vectors",
+    "cluster": "cluster",
+    "compress": "compress",
+    "convert": "vectors",
+    "demo": "demo",
+    "evaluate": "vectors",
+    "lm": "lm",
+    "neighbors": "vectors",
+    "neighbours": "vectors",
+    "pca": "pca",
+    "phrases": "phrases",
+    "recommend": "recommend",
+    "word2vec": "word2vec",
+}
+ALIASES = {"neighbors": "neighbours"}
 
 
 class Commands(click.Group):
-    """Turns a user's mistake into one line and a non-zero exit."""
+    """Imports only the command that is run, and turns a user's mistake into one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *HOMES})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            # For a misspelt name, click suggests the nearest of those that have been added.
+            for name in [cmd_name] if cmd_name in HOMES else HOMES:
+                home = import_module(f"fastml.cli.{HOMES[name]}")
+                self.add_command(getattr(home, ALIASES.get(name, name)), name)
+        return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -51,21 +72,3 @@ def main() -> None:
 def config() -> None:
     """Show the versions, instruction set and threads in use."""
     fastml.show_config()
-
-
-for command in (
-    demo,
-    word2vec,
-    phrases,
-    neighbours,
-    analogy,
-    evaluate,
-    convert,
-    cluster,
-    pca,
-    compress,
-    recommend,
-    lm,
-):
-    main.add_command(command)
-main.add_command(neighbours, "neighbors")

@@ -16,7 +16,6 @@ from fastml.text._table import WordTable, pack_keys
 from fastml.text.corpus import Corpus, Key, files_of
 from fastml.text.encoded import EncodedCorpus
 from fastml.text.files import LINES, UTF_8, Encoding, decode, find_files, read_pieces
-from fastml.text.segmentation import require_segmented
 from fastml.text.tokenizers import Tokenizer, make_tokenizer
 from fastml.text.vocabulary import count_words
 
@@ -116,6 +115,8 @@ class Lexicon:
             words = (text if isinstance(text, str) else text.decode()).split()
             # A known word counts as short, whatever it looks like.
             sample = (("." * len(word) if word in self.ids else word, 1) for word in words[:5000])
+            from fastml.text.segmentation import require_segmented
+
             require_segmented(name, sample, False, ADVICE)
 
     def encode(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Stream:

@@ -13,8 +13,6 @@ from fastml._runtime.machine import usable_memory
 from fastml._runtime.model_file import State
 from fastml._runtime.pool import keeping_threads
 from fastml.lm._trie import FORMS, MAX_ORDER, Trie, index_size
-from fastml.lm.arpa_reader import Reader
-from fastml.lm.arpa_writer import Source, write_arpa
 from fastml.lm.base import LanguageModel, Scores
 from fastml.lm.counting import count_ngrams
 from fastml.lm.levels import (
@@ -144,6 +142,8 @@ class NgramModel(LanguageModel):
     ) -> Self:
         """Read an ARPA file, compressed or not, such as KenLM and SRILM write."""
         model = cls(n_jobs=n_jobs)
+        from fastml.lm.arpa_reader import Reader
+
         reader = Reader(path, Encoding.checked(encoding, "strict"), model._n_threads)
         with keeping_threads():
             reader.read()
@@ -154,6 +154,8 @@ class NgramModel(LanguageModel):
 
     def save_arpa(self, path: PathLike) -> None:
         """Write an ARPA file, compressed as its name says."""
+        from fastml.lm.arpa_writer import Source, write_arpa
+
         source = Source(
             self._words.keys,
             self._levels,

@@ -18,7 +18,6 @@ from fastml.text._blocks import blocks_of_sentences, some_words, text_of_block, 
 from fastml.text.blocks import Block, NewBlock, put_away
 from fastml.text.cache import SUFFIX, CacheEntry
 from fastml.text.files import UTF_8, Encoding, find_files, read_pieces
-from fastml.text.segmentation import require_segmented
 from fastml.text.sentences import LineSentence
 from fastml.text.splitting import Stream, split_streams
 from fastml.text.tokenizers import Segmenter, Tokenizer, make_tokenizer
@@ -212,6 +211,8 @@ class Corpus:
         is_prose |= self.n_words < 2 * self.n_sentences  # lone words could teach nothing anyway
         numbers = range(0, self.n_blocks, max(1, self.n_blocks // SAMPLED_BLOCKS))
         samples = (some_words(self.dictionary(number), SAMPLED_WORDS) for number in numbers)
+        from fastml.text.segmentation import require_segmented
+
         require_segmented(self.name, itertools.chain.from_iterable(samples), is_prose)
 
     def dictionary(self, number: int) -> NDArray[np.uint8]:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 
-from fastml._runtime.processes import in_processes
 from fastml._runtime.progress import Progress
 from fastml._runtime.threads import InOrder, poll, run_tasks
 from fastml.text.blocks import Block, Keep, NewBlock
@@ -90,6 +89,8 @@ def split_streams(streams: Sequence[Stream], tokenizer: Tokenizer, n_threads: in
             stream = min(started, key=lambda stream: len(stream.readers))
             stream.readers.append(None)
             yield stream
+
+    from fastml._runtime.processes import in_processes
 
     with (
         in_processes(tokenizer.split, n_threads if tokenizer.holds_gil and streams else 1) as split,
