@@ -70,29 +70,34 @@ FASTML_INLINE void multiply(const Window& w, float* const* inputs, const Scratch
   }
 }
 
-// Turns the products into G, and multiplies each pair's probability into the likelihood. Each step
-// has a loop of its own, because the processor overlaps short turns and not long ones.
+// Turns the products into G, and multiplies each pair's probability into the likelihood. For many
+// pairs each step has a loop of its own, because the processor overlaps only short turns.
+template <bool kAreMany>
 FASTML_INLINE void differentiate(Window& w, int n_pairs, const float* signs,
                                  const Scratch& scratch) {
   float *scores = scratch.gradients, *odds = scratch.products;
-  for (int64_t i = 0; i < n_pairs; i += kLanes) {
-    store(scores + i, load(signs + i) * sum_each(scratch.products + i * kLanes));
-  }
-  for (int64_t i = 0; i < n_pairs; i += kLanes) {
-    store(odds + i, exp(at_most(at_least(load(scores + i), -kSaturation), kSaturation)));
-  }
   Floats mantissa = load(w.likelihood.mantissa);
   Ints exponent = load(w.likelihood.exponent);
   Ints hopeless = load(w.likelihood.hopeless);
   const float alpha = w.alpha;
+  const auto score_at = [&](int64_t i) FASTML_LAMBDA {
+    return load(signs + i) * sum_each(scratch.products + i * kLanes);
+  };
+  const auto odds_of = [&](Floats score) FASTML_LAMBDA {
+    return exp(at_most(at_least(score, -kSaturation), kSaturation));
+  };
+  if constexpr (kAreMany) {
+    for (int64_t i = 0; i < n_pairs; i += kLanes) store(scores + i, score_at(i));
+    for (int64_t i = 0; i < n_pairs; i += kLanes) store(odds + i, odds_of(load(scores + i)));
+  }
   for (int64_t i = 0; i < n_pairs; i += kLanes) {
-    const Floats score = load(scores + i), miss = 1.f / (1.f + load(odds + i));
-    store(scratch.gradients + i,
-          select(score * score < kSaturation * kSaturation, alpha * load(signs + i), Floats{}) *
-              miss);
+    const Floats score = kAreMany ? load(scores + i) : score_at(i);
+    const Floats own = kAreMany ? load(odds + i) : odds_of(score), miss = 1.f / (1.f + own);
+    const Ints learns = score * score < kSaturation * kSaturation;
+    store(scratch.gradients + i, select(learns, alpha * load(signs + i), Floats{}) * miss);
     const Ints is_pair = first_lanes(n_pairs - i);
     hopeless -= is_pair & ~(score > -kSaturation);
-    const Ints bits = (Ints)(mantissa * select(is_pair, load(odds + i) * miss, splat(1.f)));
+    const Ints bits = (Ints)(mantissa * select(is_pair, own * miss, splat(1.f)));
     exponent += (bits >> 23) - 127;
     mantissa = (Floats)((bits & 0x007fffff) | 0x3f800000);
   }
@@ -156,7 +161,7 @@ __attribute__((noinline)) void skipgram_group(Window& w, float* const* inputs,
     for (int m = 0; m < M; m += kLanes) store(scratch.signs + n * M + m, sign);
   }
   multiply<M>(w, inputs, scratch, prefetcher);
-  differentiate(w, w.n_outputs * M, scratch.signs, scratch);
+  differentiate<true>(w, w.n_outputs * M, scratch.signs, scratch);
   const float* ahead = prefetcher.take();
   for_strips<strip_width(M)>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
     Floats errors[M][decltype(width)::value];
@@ -220,7 +225,7 @@ void cbow(Window* window) {
       store(product, halves[0] + halves[1]);
     }
   });
-  differentiate(w, n_outputs, w.signs, scratch);
+  differentiate<false>(w, n_outputs, w.signs, scratch);
   for_strips<kCbowStrip>(w.dim, [&](int64_t column, auto width) FASTML_LAMBDA {
     constexpr int K = decltype(width)::value;
     Prefetcher prefetcher{w.ahead, w.ahead + w.n_ahead};

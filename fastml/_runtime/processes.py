@@ -1,17 +1,18 @@
 """Calls a Python function in forked processes, where threads would queue for the GIL."""
 
-import multiprocessing
 import pickle
 import signal
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastml._runtime.threads import poll
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 POLL_SECONDS = 0.05
 
@@ -27,7 +28,9 @@ def _portable(error: Exception) -> Exception:
     return copy
 
 
-def _serve(function: Callable[[Any], Any], pipe: Connection, others: Sequence[Connection]) -> None:
+def _serve(
+    function: Callable[[Any], Any], pipe: "Connection", others: Sequence["Connection"]
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     for other in others:
         other.close()  # so that the pipe breaks, and this process ends, if the parent is killed
@@ -47,6 +50,8 @@ def in_processes(function: Callable[[Any], Any], count: int) -> Iterator[Callabl
 
     Forking needs no pickle of the function, so lambdas and loaded dictionaries work.
     """
+    if count > 1:
+        import multiprocessing  # which takes as long as reading a small corpus
     if count <= 1 or multiprocessing.current_process().daemon:  # a daemon may have no children
         yield function
         return

@@ -210,7 +210,7 @@ class LanguageModel(Fitted):
         max_words: int = 100,
         context: Sentence = (),
         temperature: float = 1.0,
-        random_state: int | np.random.Generator | None = None,
+        random_state: "int | np.random.Generator | None" = None,
     ) -> list[Key]:
         """Sample the rest of a sentence that starts with `context`, up to its end or `max_words`.
 

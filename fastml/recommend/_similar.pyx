@@ -74,7 +74,7 @@ cdef class Comparer:
     cdef Comparison how
     cdef object aimed_at
     cdef View queries, columns
-    cdef const int32_t[::1] picked, barred
+    cdef const int32_t[::1] barred
     cdef const int64_t[::1] barred_starts
     cdef const float[::1] query_scales, scales, ones
     cdef int64_t n_rows, size
@@ -88,7 +88,7 @@ cdef class Comparer:
     def __cinit__(self, scan):
         cdef View columns = View(scan.queries if scan.columns is None else scan.columns)
         self.columns = None if scan.columns is None else columns
-        self.reserve(1)
+        self.ones = np.ones(1, "f")
         self.aim(scan)
         self.n_rows, rule = scan.n_rows, scan.rule
         tally, self.size = TALLIES[rule.tally]
@@ -104,24 +104,21 @@ cdef class Comparer:
         self.found, self.met_scales, self.spread, self.votes, self.room = np.zeros((5, n), "f")
         self.met, self.places = np.empty((2, n), np.int32)
 
-    cdef reserve(self, int64_t n_queries):
-        self.picked, self.ones = np.arange(n_queries, dtype=np.int32), np.ones(n_queries, "f")
-
     cpdef aim(self, scan):
         """Turn to a scan that has the same columns and rule as the first."""
         if scan.key is self.aimed_at:
             return
         self.aimed_at, self.queries = scan.key, View(scan.queries)
-        if self.picked.shape[0] < self.queries.starts.shape[0] - 1:
-            self.reserve(self.queries.starts.shape[0] - 1)
+        if self.ones.shape[0] < self.queries.starts.shape[0] - 1:
+            self.ones = np.ones(self.queries.starts.shape[0] - 1, "f")
         self.barred_starts, self.barred = scan.barred.starts, scan.barred.columns
         self.query_scales, self.scales = self.ones, scan.scales
         if scan.query_scales is not None:
             self.query_scales = scan.query_scales
 
     cdef void compare(self, int64_t query) noexcept nogil:
-        cdef int64_t start = self.queries.starts[self.picked[query]], i, work = 0
-        cdef int64_t stop = self.queries.starts[self.picked[query] + 1]
+        cdef int64_t start = self.queries.starts[query], i, work = 0
+        cdef int64_t stop = self.queries.starts[query + 1]
         cdef const int32_t* columns = <int32_t*>start_of(self.queries.columns) + start
         cdef const float* values = <float*>start_of(self.queries.values) + start
         if self.columns is None:

@@ -293,7 +293,9 @@ def test_projections_are_numpys(isa, n, dim, k, dtype):
     for kind in np.asarray, sparse.csr_array:
         found = operand_of(kind(X), 1.0, mean, False, 2).times(axes, offsets)
         assert (found.dtype, found.flags.c_contiguous) == (dtype, True)
-        assert found == pytest.approx((X - mean) @ axes + offsets, abs=1e-4 if dtype == "f" else 1e-12)
+        assert found == pytest.approx(
+            (X - mean) @ axes + offsets, abs=1e-4 if dtype == "f" else 1e-12
+        )
     X[n // 2, -1] = np.inf
     with pytest.raises(ValueError, match=f"infinity, first at row {n // 2}"):
         operand_of(X, 1.0, mean, False, 2).times(axes)
