@@ -3,58 +3,12 @@
 Each name loads its subpackage on first use, so importing fastml itself costs almost nothing.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fastml._lazy import finder
+from fastml._lazy import export
 
-__version__ = "0.3.0"
-
-_HOMES = {
-    "fastml._runtime.config": ["show_config"],
-    "fastml._runtime.persistence": ["load"],
-    "fastml._runtime.threads": ["thread_limit"],
-    "fastml.cluster": [
-        "DBSCAN",
-        "KMeans",
-        "MeanShift",
-        "estimate_bandwidth",
-        "k_distances",
-        "kmeans_plusplus",
-        "scan_eps",
-    ],
-    "fastml.decomposition": [
-        "PCA",
-        "CompressedImage",
-        "TruncatedSVD",
-        "compress_image",
-        "truncated_svd",
-    ],
-    "fastml.lm": ["MixtureLM", "NeuralLM", "NgramModel", "Perplexity"],
-    "fastml.plot": [],
-    "fastml.recommend": [
-        "Evaluation",
-        "ImplicitALS",
-        "ItemKNN",
-        "LatentFactorModel",
-        "Popularity",
-        "Ratings",
-        "Recommendations",
-        "SVDRecommender",
-        "UserKNN",
-        "evaluate",
-        "similarity",
-    ],
-    "fastml.text": [
-        "ENGLISH_CONNECTOR_WORDS",
-        "Corpus",
-        "FrozenPhrases",
-        "LineSentence",
-        "PathLineSentences",
-        "Phrases",
-        "Text8Corpus",
-    ],
-    "fastml.word2vec": ["CallbackAny2Vec", "KeyedVectors", "Word2Vec"],
-}
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from fastml import plot as plot
@@ -68,8 +22,12 @@ if TYPE_CHECKING:
     from fastml.text import *  # noqa: F403
     from fastml.word2vec import *  # noqa: F403
 else:
-    __all__ = sorted(name for names in _HOMES.values() for name in names)
-    __getattr__ = finder(__name__, _HOMES, {"Phraser": "it is now called FrozenPhrases"})
-
-    def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+    _FAMILIES = "cluster", "decomposition", "lm", "recommend", "text", "word2vec"
+    _HOMES = {name: import_module(f"fastml.{name}").__all__ for name in _FAMILIES}
+    _HOMES |= {
+        "_runtime.config": ["show_config"],
+        "_runtime.persistence": ["load"],
+        "_runtime.threads": ["thread_limit"],
+        "plot": [],
+    }
+    export(globals(), _HOMES, {"Phraser": "it is now called FrozenPhrases"})

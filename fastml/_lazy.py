@@ -1,23 +1,26 @@
 """Lets a package import each of its names on first use."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
+from typing import Any
 
 
-def finder(
-    package: str, homes: Mapping[str, Sequence[str]], hints: Mapping[str, str] | None = None
-) -> Callable[[str], object]:
-    """Return a package's `__getattr__`, given the names that each module defines."""
+def export(
+    package: dict[str, Any],
+    homes: Mapping[str, Sequence[str]],
+    hints: Mapping[str, str] | None = None,
+) -> None:
+    """Give a package's globals the names that each of its modules defines."""
 
     def find(name: str) -> object:
         for home, names in homes.items():
             if name in names:
-                setattr(sys.modules[package], name, found := getattr(import_module(home), name))
-                return found
-            if home == f"{package}.{name}":
-                return import_module(home)
+                package[name] = getattr(import_module(f".{home}", package["__name__"]), name)
+                return package[name]
+        if name in homes:
+            return import_module(f".{name}", package["__name__"])
         hint = f"; {hints[name]}" if hints and name in hints else ""
-        raise AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
+        raise AttributeError(f"module {package['__name__']!r} has no attribute {name!r}{hint}")
 
-    return find
+    public = sorted({name for names in homes.values() for name in names})
+    package.update(__all__=public, __getattr__=find, __dir__=lambda: sorted({*package, *public}))

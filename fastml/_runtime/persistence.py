@@ -96,7 +96,7 @@ def _load(path: PathLike, mmap: Mapping, wanted: type[Model]) -> Model:
     name = local(path)
     with loading(name):
         kind, state = read_model(name, "c" if mmap == "c" else "r" if mmap else None)
-        saved = getattr(fastml, kind) if kind in dir(fastml) else None
+        saved = getattr(fastml, kind) if kind in vars(fastml)["__all__"] else None
         if not (isinstance(saved, type) and issubclass(saved, Persistent)):
             raise ValueError(f"it holds a {kind}, which this version of fastml does not have")
         if not (issubclass(saved, wanted) or issubclass(wanted, saved)):

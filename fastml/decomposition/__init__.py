@@ -2,21 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from fastml._lazy import finder
-
-__all__ = ["PCA", "CompressedImage", "TruncatedSVD", "compress_image", "truncated_svd"]
-
-_HOMES = {
-    "fastml.decomposition.images": ["CompressedImage", "compress_image"],
-    "fastml.decomposition.pca": ["PCA"],
-    "fastml.decomposition.svd": ["TruncatedSVD"],
-    "fastml.decomposition.truncated": ["truncated_svd"],
-}
+from fastml._lazy import export
 
 if TYPE_CHECKING:
-    from fastml.decomposition.images import CompressedImage, compress_image
-    from fastml.decomposition.pca import PCA
-    from fastml.decomposition.svd import TruncatedSVD
-    from fastml.decomposition.truncated import truncated_svd
+    from fastml.decomposition.images import CompressedImage as CompressedImage
+    from fastml.decomposition.images import compress_image as compress_image
+    from fastml.decomposition.pca import PCA as PCA
+    from fastml.decomposition.svd import TruncatedSVD as TruncatedSVD
+    from fastml.decomposition.truncated import truncated_svd as truncated_svd
 else:
-    __getattr__ = finder(__name__, _HOMES)
+    export(
+        globals(),
+        {
+            "images": ["CompressedImage", "compress_image"],
+            "pca": ["PCA"],
+            "svd": ["TruncatedSVD"],
+            "truncated": ["truncated_svd"],
+        },
+    )

@@ -2,21 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from fastml._lazy import finder
-
-__all__ = ["MixtureLM", "NeuralLM", "NgramModel", "Perplexity"]
-
-_HOMES = {
-    "fastml.lm.base": ["Perplexity"],
-    "fastml.lm.mixture": ["MixtureLM"],
-    "fastml.lm.neural": ["NeuralLM"],
-    "fastml.lm.ngram": ["NgramModel"],
-}
+from fastml._lazy import export
 
 if TYPE_CHECKING:
-    from fastml.lm.base import Perplexity
-    from fastml.lm.mixture import MixtureLM
-    from fastml.lm.neural import NeuralLM
-    from fastml.lm.ngram import NgramModel
+    from fastml.lm.base import Perplexity as Perplexity
+    from fastml.lm.mixture import MixtureLM as MixtureLM
+    from fastml.lm.neural import NeuralLM as NeuralLM
+    from fastml.lm.ngram import NgramModel as NgramModel
 else:
-    __getattr__ = finder(__name__, _HOMES)
+    export(
+        globals(),
+        {
+            "base": ["Perplexity"],
+            "mixture": ["MixtureLM"],
+            "neural": ["NeuralLM"],
+            "ngram": ["NgramModel"],
+        },
+    )

@@ -2,43 +2,32 @@
 
 from typing import TYPE_CHECKING
 
-from fastml._lazy import finder
-
-__all__ = [
-    "Evaluation",
-    "ImplicitALS",
-    "ItemKNN",
-    "LatentFactorModel",
-    "Popularity",
-    "Ratings",
-    "Recommendations",
-    "SVDRecommender",
-    "UserKNN",
-    "evaluate",
-    "similarity",
-]
-
-_HOMES = {
-    "fastml.recommend.als": ["ImplicitALS"],
-    "fastml.recommend.evaluation": ["Evaluation", "evaluate"],
-    "fastml.recommend.knn": ["ItemKNN", "UserKNN"],
-    "fastml.recommend.latent": ["LatentFactorModel"],
-    "fastml.recommend.lists": ["Recommendations"],
-    "fastml.recommend.measures": ["similarity"],
-    "fastml.recommend.popularity": ["Popularity"],
-    "fastml.recommend.ratings": ["Ratings"],
-    "fastml.recommend.svd": ["SVDRecommender"],
-}
+from fastml._lazy import export
 
 if TYPE_CHECKING:
-    from fastml.recommend.als import ImplicitALS
-    from fastml.recommend.evaluation import Evaluation, evaluate
-    from fastml.recommend.knn import ItemKNN, UserKNN
-    from fastml.recommend.latent import LatentFactorModel
-    from fastml.recommend.lists import Recommendations
-    from fastml.recommend.measures import similarity
-    from fastml.recommend.popularity import Popularity
-    from fastml.recommend.ratings import Ratings
-    from fastml.recommend.svd import SVDRecommender
+    from fastml.recommend.als import ImplicitALS as ImplicitALS
+    from fastml.recommend.evaluation import Evaluation as Evaluation
+    from fastml.recommend.evaluation import evaluate as evaluate
+    from fastml.recommend.knn import ItemKNN as ItemKNN
+    from fastml.recommend.knn import UserKNN as UserKNN
+    from fastml.recommend.latent import LatentFactorModel as LatentFactorModel
+    from fastml.recommend.lists import Recommendations as Recommendations
+    from fastml.recommend.measures import similarity as similarity
+    from fastml.recommend.popularity import Popularity as Popularity
+    from fastml.recommend.ratings import Ratings as Ratings
+    from fastml.recommend.svd import SVDRecommender as SVDRecommender
 else:
-    __getattr__ = finder(__name__, _HOMES)
+    export(
+        globals(),
+        {
+            "als": ["ImplicitALS"],
+            "evaluation": ["Evaluation", "evaluate"],
+            "knn": ["ItemKNN", "UserKNN"],
+            "latent": ["LatentFactorModel"],
+            "lists": ["Recommendations"],
+            "measures": ["similarity"],
+            "popularity": ["Popularity"],
+            "ratings": ["Ratings"],
+            "svd": ["SVDRecommender"],
+        },
+    )

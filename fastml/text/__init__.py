@@ -2,27 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from fastml._lazy import finder
-
-__all__ = [
-    "ENGLISH_CONNECTOR_WORDS",
-    "Corpus",
-    "FrozenPhrases",
-    "LineSentence",
-    "PathLineSentences",
-    "Phrases",
-    "Text8Corpus",
-]
-
-_HOMES = {
-    "fastml.text.corpus": ["Corpus"],
-    "fastml.text.phrases": ["ENGLISH_CONNECTOR_WORDS", "FrozenPhrases", "Phrases"],
-    "fastml.text.sentences": ["LineSentence", "PathLineSentences", "Text8Corpus"],
-}
+from fastml._lazy import export
 
 if TYPE_CHECKING:
-    from fastml.text.corpus import Corpus
-    from fastml.text.phrases import ENGLISH_CONNECTOR_WORDS, FrozenPhrases, Phrases
-    from fastml.text.sentences import LineSentence, PathLineSentences, Text8Corpus
+    from fastml.text.corpus import Corpus as Corpus
+    from fastml.text.phrases import ENGLISH_CONNECTOR_WORDS as ENGLISH_CONNECTOR_WORDS
+    from fastml.text.phrases import FrozenPhrases as FrozenPhrases
+    from fastml.text.phrases import Phrases as Phrases
+    from fastml.text.sentences import LineSentence as LineSentence
+    from fastml.text.sentences import PathLineSentences as PathLineSentences
+    from fastml.text.sentences import Text8Corpus as Text8Corpus
 else:
-    __getattr__ = finder(__name__, _HOMES)
+    export(
+        globals(),
+        {
+            "corpus": ["Corpus"],
+            "phrases": ["ENGLISH_CONNECTOR_WORDS", "FrozenPhrases", "Phrases"],
+            "sentences": ["LineSentence", "PathLineSentences", "Text8Corpus"],
+        },
+    )

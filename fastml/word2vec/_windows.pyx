@@ -241,7 +241,7 @@ cdef class WindowTrainer:
         cdef int32_t centre = chunk.words[position], step
         cdef int n = self.negative > 0, n_cold = n, negative = self.negative
         cdef uint64_t use = chunk.n_uses, gap = self.gap
-        cdef int64_t i
+        cdef int64_t i, _
         cdef const int32_t* paths
         cdef float** noise = chunk.noise
         cdef float* own
@@ -264,7 +264,7 @@ cdef class WindowTrainer:
             for i in range(negative // USES + 1):  # the negatives that are about to be first used
                 cold -= 1
                 cold[0] = noise[use // USES + (USES - 1) * gap + i]
-            for i in range(negative):
+            for _ in range(negative):
                 row = noise[use // USES + use % USES * gap]
                 rows[n], signs[n] = row, -1
                 n, use = n + (row != own), use + 1
