@@ -52,12 +52,10 @@ def blocks_of_text(const uint8_t[::1] text):
                     start, cursor = cursor, word_end(cursor)
                     add_word(block, make_word(start, cursor - start))
                     cursor += cursor[0] == c" "
-        if not block.words.starts.back():
-            break
         # Every byte that is not whitespace is in some word, so checking each word once is enough.
         start = block.words.text.data()
         PyUnicode_DecodeUTF8(<const char*>start, block.words.starts.back(), NULL)
-        if memchr(start, 0, block.words.starts.back()):
+        if start != NULL and memchr(start, 0, block.words.starts.back()):
             raise UnicodeError("the text holds a NUL")
         if block.n_tokens:
             blocks.append(block.finish())
