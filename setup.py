@@ -88,6 +88,7 @@ setup(
             "cdivision": True,
             "initializedcheck": IS_CHECKED,
             "auto_pickle": False,
+            "show_performance_hints": not IS_CHECKED,
         },
     ),
 )

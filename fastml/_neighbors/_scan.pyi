@@ -19,7 +19,7 @@ def add_rows(
     indices: list[int],
     weights: list[float],
     as_units: bool,
-    total: NDArray[np.float32],
+    total: NDArray[np.float64],
 ) -> None: ...
 def score_coded(
     codes: NDArray[np.int8],

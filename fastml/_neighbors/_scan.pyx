@@ -67,7 +67,7 @@ def scale_rows(const float[:, :] rows, float[:, ::1] out, int64_t start, int64_t
                 scaled[j] = row[j] / length
 
 
-def add_rows(const float[:, :] rows, list indices, list weights, bint as_units, float[::1] total):
+def add_rows(const float[:, :] rows, list indices, list weights, bint as_units, double[::1] total):
     """Add some contiguous rows times their weights, perhaps each at length 1."""
     cdef int64_t index, j, dim = total.shape[0]
     cdef const float* row

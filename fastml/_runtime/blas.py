@@ -59,14 +59,23 @@ class _Limit:
             self._users.remove(thread)
             if not self._users:
                 _set_threads(self._before)
+                self._before = {}
+
+    def extend(self) -> None:
+        """If the limit is held, put a library that has just been loaded under it."""
+        if self._users:
+            with self.held():
+                pass
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
-            if not self._users:
-                libraries = _controller("scipy.linalg" in sys.modules).lib_controllers
-                self._before = {library: library.num_threads for library in libraries}
-                _set_threads(dict.fromkeys(libraries, 1))
+            # A library may have been loaded since the first call came in.
+            libraries = _controller("scipy.linalg" in sys.modules).lib_controllers
+            limited = {library.filepath for library in self._before}
+            if new := [library for library in libraries if library.filepath not in limited]:
+                self._before |= {library: library.num_threads for library in new}
+                _set_threads(dict.fromkeys(new, 1))
             self._users.append(thread := threading.get_ident())
         try:
             yield
@@ -102,3 +111,12 @@ def sum_products(
     with one_blas_thread():
         run_in_order(work, tasks, add, n_threads)
     return totals[0]
+
+
+@cache
+def scipy_linalg() -> Any:
+    """Return `scipy.linalg`, which is slow to import and loads another BLAS."""
+    import scipy.linalg
+
+    _limit.extend()
+    return scipy.linalg

@@ -1,7 +1,6 @@
 """The model file: safetensors, with the class, parameters and checksums in its metadata."""
 
 import json
-import mmap
 import os
 import zlib
 from collections.abc import Mapping
@@ -160,8 +159,8 @@ def read_model(
         header = _read_header(file)
         metadata, origin = header.pop("__metadata__"), file.tell()
         checksums = json.loads(metadata["checksums"])
-        access = mmap.ACCESS_COPY if mode == "c" else mmap.ACCESS_READ
-        mapped = mmap.mmap(file.fileno(), 0, access=access) if mode else None
+        # joblib sends an array as its file's name only if it rests on NumPy's kind of mapping.
+        mapped = np.memmap(file, np.uint8, mode) if mode else None
         if mode is None:
             require_memory(os.fstat(file.fileno()).st_size, os.fspath(path), "pass mmap=True")
         arrays: dict[str, NDArray[Any]] = {}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastml._runtime.arrays import Doubles, require_memory
-from fastml._runtime.blas import one_blas_thread
+from fastml._runtime.blas import one_blas_thread, scipy_linalg
 from fastml.decomposition.operands import Operand
 
 # The least share of the largest eigenvalue that float64 gets right to a result's accuracy.
@@ -66,10 +66,8 @@ def top_pairs(scatter: Doubles, k: int) -> Pairs:
 def _top_pairs(scatter: Doubles, k: int) -> Pairs:
     width = len(scatter)
     if width >= MIN_PARTIAL and 5 * k < width:
-        from scipy.linalg import eigh
-
         with suppress(np.linalg.LinAlgError):  # when many are equal, it may fail or return fewer
-            squares, vectors = eigh(scatter, subset_by_index=(width - k, width - 1))
+            squares, vectors = scipy_linalg().eigh(scatter, subset_by_index=(width - k, width - 1))
             if len(squares) == k:
                 return Pairs(np.sqrt(np.maximum(squares[::-1], 0)), vectors[:, ::-1])
     squares, vectors = np.linalg.eigh(scatter)

@@ -21,6 +21,7 @@ BLOCK_VALUES, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 15, 256, 2048
 TASK_WORK = 1 << 26  # multiply-adds
 GRAM_TASK_ROWS = 5000  # at least, so that adding up the tasks' matrices costs little
 MAX_TILED_WIDTH, READ_VALUES = 2048, 4096
+MAX_FILLED_VALUES = 1 << 21  # in a block of very wide rows, which may have been sparse
 MAX_TILED_BYTES = 256 << 10  # of vectors to multiply by, which must stay in the cache
 SPARSE_TASK_VALUES = 1 << 17
 
@@ -115,6 +116,7 @@ class Operand:
     ) -> None:
         """Call `work(block, its rows of out)`, with blocks of `out`'s type."""
         size, tasks = self._plan(n_columns)
+        size = min(size, max(1, MAX_FILLED_VALUES // self.width))
 
         def run(task: slice) -> None:
             room = aligned_empty([size * self.width], out.dtype)

@@ -67,7 +67,7 @@ class Queries(VectorStore):
 
     def _sum(self, terms: Iterable[Term], weights: Iterable[float], norm: bool = True) -> Floats:
         """Return the weighted sum of what `_term` gives."""
-        total, indices, shares = np.zeros(self._rows.shape[1], np.float32), [], []
+        total, indices, shares = np.zeros(self._rows.shape[1]), [], []
         for term, weight in zip(terms, weights, strict=True):
             if isinstance(term, KEY_TYPES):
                 indices.append(self.get_index(term))
@@ -75,7 +75,7 @@ class Queries(VectorStore):
             else:
                 total += np.float32(weight) * self._term(term)
         add_rows(self._rows, indices, shares, norm, total)
-        return total
+        return total.astype(np.float32)
 
     def _query(self, positive: Terms, negative: Terms) -> tuple[Floats, set[int]]:
         """Return the direction to search in, and the rows to leave out."""
@@ -280,7 +280,7 @@ class Queries(VectorStore):
                 raise ValueError(f"there are {len(keys)} keys but weights of shape {given.shape}")
             shares = given.tolist()
         if ignore_missing:
-            used = [isinstance(key, np.ndarray) or key in self for key in keys]
+            used = [isinstance(key, np.ndarray | list | tuple) or key in self for key in keys]
             keys, shares = list(compress(keys, used)), list(compress(shares, used))
         mean = self._sum(keys, shares, pre_normalize)
         mean /= sum(map(abs, shares)) or 1

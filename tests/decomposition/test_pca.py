@@ -304,3 +304,13 @@ def test_projections_are_numpys(isa, n, dim, k, dtype):
 def test_no_components_give_back_the_mean():
     model = PCA(0).fit([[1, 5], [3, 9]])
     assert model.inverse_transform(model.transform([[0, 0]])).tolist() == [[2, 7]]
+
+
+def test_scoring_wide_sparse_rows_takes_little_memory():
+    X = sparse.random_array((300, 100_000), density=1e-4, format="csr", rng=0)
+    model = PCA(2, n_jobs=1).fit(X)
+    tracemalloc.start()
+    model.score_samples(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # the dense rows take 240 MB

@@ -67,3 +67,12 @@ def test_only_the_estimators_import_scikit_learn(tmp_path):
         "print('sklearn' in sys.modules)"
     )
     assert python(code, tmp_path).stdout == "False\n"
+
+
+def test_the_first_decomposition_has_the_bits_of_the_second(tmp_path):
+    """It loads SciPy's BLAS half-way through, which must come under the limit too."""
+    code = (
+        "import fastml, numpy as np; X = np.random.default_rng(0).normal(size=(900, 500))\n"
+        "a, b = (fastml.truncated_svd(X, 60, n_jobs=1)[2] for _ in 'ab'); print((a == b).all())"
+    )
+    assert python(code, tmp_path).stdout == "True\n"

@@ -201,3 +201,13 @@ def test_a_bad_line_is_named(both, tmp_path):
         both[0].evaluate_word_pairs(tmp_path / "file")
     with pytest.raises(ValueError, match="file, line 2: expected four words"):
         both[0].evaluate_word_analogies(tmp_path / "file")
+
+
+def test_a_mean_takes_vectors_of_any_kind_and_many_keys():
+    wv = KeyedVectors(2)
+    wv.add_vectors(["a", "b"], [[0.1, 0.7], [0.3, 0.1]])
+    mixed = ["a", "unknown", (1, 0), [0, 1], np.array([0.9, 0.3])]
+    assert wv.get_mean_vector(mixed, pre_normalize=False) == pytest.approx([0.5, 0.5])
+    assert wv.get_mean_vector(["a", "b"] * 200_000, pre_normalize=False) == pytest.approx(
+        [0.2, 0.4]
+    )

@@ -2,6 +2,7 @@ import copy
 import pickle
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -179,3 +180,15 @@ def test_the_other_classes_of_format_1_open_whole(mmap):
     for model in load("phrases"), load("frozenphrases"):
         assert model.export_phrases() == {"bank-of-中国": pytest.approx(2 / 9 * 3)}
         assert model[["of", "bank", "of", "中国"]] == ["of", "bank-of-中国"]
+
+
+def test_joblib_sends_a_mapped_array_as_its_file(tmp_path):
+    def origin(rows):
+        return str(rows.filename), rows.tolist()
+
+    wv = fastml.KeyedVectors(2)
+    wv.add_vectors(["a", "b"], [[1, 2], [3, 4]])
+    wv.save(tmp_path / "saved")
+    rows = fastml.load(tmp_path / "saved", mmap=True)._rows
+    sent = joblib.Parallel(2)([joblib.delayed(origin)(rows)])
+    assert sent == [(str(tmp_path / "saved"), [[1, 2], [3, 4]])]
