@@ -201,3 +201,21 @@ def test_a_mistake_leaves_no_figure(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
     assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("dtype", [float, object])
+def test_whole_labels_of_any_type(dtype):
+    ax = plot.clusters([[0, 0], [1, 1], [2, 0]], np.array([0.0, 0.0, -1.0], dtype))
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0 (2)", "outliers (1)"]
+
+
+@pytest.mark.parametrize("labels", [[0, np.nan], [0, None], ["a", None]])
+def test_a_missing_label_is_refused(labels):
+    with pytest.raises(ValueError, match="row 1 has no label"):
+        plot.clusters([[0, 0], [1, 1]], labels)
+
+
+def test_values_too_large_to_draw():
+    plot.clusters([[-1e300, 0], [1e300, 1]]).figure.canvas.draw()
+    with pytest.raises(ValueError, match="rescale"):
+        plot.clusters([[-1e308, 0], [1e308, 1]])

@@ -133,6 +133,13 @@ def _is_gappy_row(row: Row, width: int) -> bool:
     return len(row) == width and any(map(is_numeric, row)) and not row[0].startswith("#")
 
 
+def _is_gappy_header(row: Row, below: list[Record], width: int) -> bool:
+    """Tell a header with unnamed columns from a title, which is one cell or a few at the left."""
+    n_names = sum(map(bool, row))
+    has_names = n_names > 1 and (2 * n_names >= width or not row[0])
+    return len(row) == width and has_names and _is_header(row, below)
+
+
 def find_layout(
     lines: list[str], delimiter: str | None, header: bool | None, is_known: Callable[[Row], bool]
 ) -> Layout:
@@ -148,7 +155,11 @@ def find_layout(
     first = None if header is False else next(known, None)
     if first is None:
         first = _first_row(rows, width)
-        header = _is_header(rows[first].cells, rows[first + 1 :]) if header is None else header
+        is_header = _is_header(rows[first].cells, rows[first + 1 :])
+        may_be_above = first and not is_header and header is not False
+        if may_be_above and _is_gappy_header(rows[first - 1].cells, rows[first:], width):
+            first, is_header = first - 1, True
+        header = is_header if header is None else header
         if not header:
             while first and _is_gappy_row(rows[first - 1].cells, width):
                 first -= 1

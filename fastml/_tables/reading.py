@@ -224,7 +224,7 @@ def open_table(
                     f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {SAMPLE_LINES}"
                 )
                 sample = [[cell or "" for cell in row] for row in rows.fetchall()]
-                place, n_titles = "row {} (from 0)".format, 0
+                place, delimiter, n_titles = "row {} (from 0)".format, None, 0
             if not sample:
                 raise ValueError("it has no rows")
             yield Table(
@@ -236,7 +236,7 @@ def open_table(
                 place,
                 decimal,
                 dayfirst,
-                delimiter == ";",
+                delimiter,
                 n_titles,
             )
         except Exception as error:

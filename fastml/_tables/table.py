@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -22,6 +23,7 @@ POINT, COMMA = (
     rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
     for mark, group in (".,", ",.")
 )
+BY_COMMA = re.compile(r"^-?[\d.]+,(\d\d?|\d{4,})$", re.M)
 WIDE = "".join(chr(ord(own) + 0xFEE0) for own in "0123456789.-+") + "\u2212"
 NO_IDS = ("NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan")
 BAD_IDS = {
@@ -79,8 +81,14 @@ class Table:
     place: Callable[[int], str]
     decimal: str | None
     dayfirst: bool | None
-    may_group_by_points: bool
+    delimiter: str | None
     n_titles: int
+
+    @cached_property
+    def may_group_by_points(self) -> bool:
+        """Whether 1.200 may be twelve hundred, as it is where commas are decimal marks."""
+        lines = ("\n".join(row) for row in self.sample)
+        return self.delimiter == ";" or any("," in own and BY_COMMA.search(own) for own in lines)
 
     def name(self, column: int) -> str:
         """Return a column's name for an error message."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from fastml.cli.flags import POSITIVE, flag
-from fastml.cli.settings import model_of, set_flag
+from fastml.cli.settings import model_of, require_set_once, set_flag
 from fastml.cli.tables import feature_flags
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def _model(flags: dict[str, Any]) -> Any:
         for name in names:
             if flags[name] is not None and name not in own:
                 raise ValueError(f"-{name.replace('_', '-')} is for -model {other}")
+    require_set_once(flags, own)
     given = {parameter: flags[name] for name, parameter in own.items() if flags[name] is not None}
     # No eps suits all data, so the class's own is not taken.
     given = {"eps": None, "random_state": flags["seed"]} | given

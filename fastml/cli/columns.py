@@ -11,23 +11,36 @@ from fastml.cli.tables import folded
 
 # It takes in $5 and 5%, so that such a column is refused by name, and not passed over as text.
 NUMBER = re.compile(
-    r"\(?[-+\u2212]?[$£€¥]?-?(\d+([.,' ]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)? ?[%$£€¥]?\)?", re.I
+    r"\(?[-+\u2212]?([$£€¥] ?)?-?(\d+([.,' ]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)? ?[%$£€¥]?\)?",
+    re.I,
 )
 PADDED = re.compile(r"0\d+")
 NAMED = {
     "an id": re.compile(
-        r"(.* )?(id|uuid|key|zip|zipcode|postcode|postal code|phone|sku)|id .*|(user|item|row)id"
-        r"|index|idx|row|row (number|num|no)|no|nr|unnamed \d+|index level \d+|.*(编号|序号)"
+        r"(.* )?(id|uuid|key|zip|zipcode|postcode|postal code|phone|sku)|id .*"
+        r"|(account|client|cust|customer|employee|invoice|item|member|movie|order|passenger|patient"
+        r"|person|phone|product|record|row|sample|serial|session|store|student|transaction|user|zip)"
+        r" ?(id|no|nr|number|code)|index|idx|row|row num|no|nr|unnamed \d+|index level \d+"
+        r"|.*([编序学工账帐单卡证机]号|[编代号]码|邮编|电话)"
     ),
-    "a label": re.compile(r"cluster( \d+)?|label|class|target"),
-    "a time": re.compile(r"(.* )?(date|datetime|timestamp)"),
+    "a label": re.compile(r"cluster( \d+)?|label|class|target|标签|类别"),
+    "a time": re.compile(
+        r"(.* )?(date|datetime|timestamp)|.*(日期|时间戳)|(创建|更新|注册|下单|交易)?时间"
+    ),
 }
+AMOUNT = re.compile(
+    r"\b(age|amount|area|assets|balance|budget|cost|count|gdp|height|income|length|population|price"
+    r"|profit|quantity|revenue|salary|sales|score|size|spend|total|value|views|volume|weight)s?\b"
+    r"|[价额量]|收入|利润|成本|人口|面积|年龄|工资|分数|成绩"
+)
 MIN_COUNTED, MIN_DISTINCT, LONG_ID = 4, 20, 1_000_000
 N_SCREENED = 1000
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+    """Return a name's words, which are parted by signs, capitals or a change of script."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[\u3400-\u9fff])(?=[A-Za-z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", folded(parted)))
 
 
 def is_number(cell: str) -> bool:
@@ -89,9 +102,14 @@ def _are_distinct_integers(values: NDArray[Any]) -> bool:
     return bool((values == np.rint(values)).all()) and len(np.unique(values)) == len(values)
 
 
-def fault_of_numbers(values: NDArray[Any]) -> str | None:
-    """Return why a column is no feature, if its numbers are those of rows or of things."""
+def fault_of_numbers(name: str, column: int, values: NDArray[Any]) -> str | None:
+    """Return why a column is no feature, if its numbers are those of rows or of things.
+
+    Raise if they may as well be amounts.
+    """
     if len(values) < MIN_COUNTED or not _are_distinct_integers(values[:N_SCREENED]):
+        return None
+    if AMOUNT.search(_words(name)):
         return None
     values = values[values == values].astype(float)
     steps, low, high = np.diff(values), values.min(), values.max()
@@ -99,5 +117,12 @@ def fault_of_numbers(values: NDArray[Any]) -> str | None:
         return "row numbers"
     if len(values) < MIN_DISTINCT or low < 0 or not _are_distinct_integers(values):
         return None
-    is_long = low >= LONG_ID and high < 10 * low
-    return "like an id" if is_long or high - low < 2 * len(values) or (steps > 0).all() else None
+    if high - low < 2 * len(values):
+        return "like an id"
+    is_long, is_round = low >= LONG_ID and high < 10 * low, not (values % 100).any()
+    if (is_long or (steps > 0).all()) and not is_round:
+        raise ValueError(
+            f"{name} may hold ids or amounts; use -ignore {column}, or list the features with "
+            "-columns"
+        )
+    return None

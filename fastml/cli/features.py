@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import row_batches
 from fastml._runtime.files import local
-from fastml.cli import columns
+from fastml.cli import columns, rows
 from fastml.cli.tables import in_flags, table_options
 
 if TYPE_CHECKING:
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 N_CELLS = 50  # that show what a column holds
 NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
-TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean|summe|合计|总计):?", re.I)
-YEARS = range(1900, 2100)
 
 
 @dataclass
@@ -66,17 +64,20 @@ class Features:
 
     def take(self, numbers: NDArray[Any], flags: Mapping[str, Any]) -> tuple[int, int] | None:
         """Keep the features' numbers. Return the row and column of a blank that is not allowed."""
-        faults = [None if flags["columns"] else columns.fault_of_numbers(own) for own in numbers.T]
+        faults = [
+            None if flags["columns"] else columns.fault_of_numbers(self.name(i), i, own)
+            for i, own in zip(self.used, numbers.T, strict=True)
+        ]
         places = self.leave_out(faults)
         self.numbers = numbers = numbers.take(places, axis=1) if any(faults) else numbers
         self.is_blank = np.zeros(len(numbers), bool)
-        for rows in row_batches(numbers) if numbers.dtype.kind == "f" else ():
-            if np.isfinite(batch := numbers[rows]).all():
+        for part in row_batches(numbers) if numbers.dtype.kind == "f" else ():
+            if np.isfinite(batch := numbers[part]).all():
                 continue
-            self.is_blank[rows] = np.isnan(batch).any(axis=1)
+            self.is_blank[part] = np.isnan(batch).any(axis=1)
             is_bad = ~np.isfinite(batch) if flags["blanks"] == "error" else np.isinf(batch)
             for row, place in np.argwhere(is_bad)[:1].tolist():
-                return rows.start + row, self.used[place]
+                return part.start + row, self.used[place]
         return None
 
 
@@ -106,6 +107,9 @@ def _mapped(path: str) -> NDArray[Any]:
         raise ValueError(
             f"it holds {array.dtype} of shape {array.shape}, and not numbers in rows and columns"
         )
+    if array.itemsize > 8:
+        with np.errstate(over="ignore"):
+            array = array.astype(float)
     return array[:, None] if array.ndim == 1 else array
 
 
@@ -120,36 +124,6 @@ def _read_array(path: str, flags: Mapping[str, Any]) -> Features:
     return found
 
 
-def _is_run(row: Sequence[str]) -> bool:
-    """Tell whether a row's numbers are 0, 1, 2, as pandas names columns, or years in turn."""
-    run = [int(cell) if cell.isdecimal() else -1 for cell in row if columns.is_number(cell)]
-    is_rising = len(run) > 1 and run == list(range(run[0], run[0] + len(run)))
-    return is_rising and (run[0] == 0 or run[0] in YEARS)
-
-
-def _require_sure_header(table: "Table") -> None:
-    """Raise if the first row may as well be the other thing."""
-    first, last = table.names or table.sample[0], table.sample[-1]
-    if table.names is None:
-        n_own, n_usual = (sum(map(columns.is_number, row)) for row in (first, last))
-        is_unsure = _is_run(first) or (all(first) and 2 * n_own < min(len(first), 2 * n_usual))
-    else:
-        is_unsure = all(map(columns.is_number, [last[0], *first[1:]])) and not first[0]
-        is_unsure &= not (_is_run(first) or table.counts_up(0))
-    if is_unsure:
-        raise ValueError(f"{first!s:.80} may be a header or a row; pass header=True or False")
-
-
-def _require_no_total(found: Features, table: "Table") -> None:
-    """Raise for a spreadsheet's last row of sums, which would be a far outlier."""
-    last, numbers = len(found.numbers) - 1, found.numbers
-    for column, cell in enumerate(table.row(last)):
-        if last and TOTAL.fullmatch(cell) and table.row(last - 1)[column] != cell:
-            sums = np.nansum(numbers[:-1], axis=0)
-            if np.isclose(numbers[-1], [sums, sums / last], rtol=0.01).any():
-                table.fail(column, last, f"{cell!r} sums up the other rows; remove this row")
-
-
 def _fault_of(table: "Table", column: int) -> str | None:
     if table.types[column] != "VARCHAR" and not NUMBER_TYPES.fullmatch(table.types[column]):
         return "not numbers"
@@ -160,13 +134,15 @@ def _fault_of(table: "Table", column: int) -> str | None:
 def _read_table(table: "Table", flags: Mapping[str, Any]) -> Features:
     if len(table.sample) == 1 and not any(map(columns.is_number, table.sample[0])):
         raise ValueError("it has no row of numbers")
+    if flags["delimiter"] is None:
+        rows.require_sure_width(table)
     if flags["header"] is None:
-        _require_sure_header(table)
+        rows.require_sure_header(table)
     found = Features(table, table.names or [], len(table.types))
     found.choose(flags)
     found.leave_out([None if flags["columns"] else _fault_of(table, i) for i in found.used])
     bad = found.take(table.numbers(found.used), flags)
-    _require_no_total(found, table)
+    rows.require_no_totals(table, found.numbers, found.used)
     if bad:
         cell = table.row(bad[0])[bad[1]]
         table.fail(bad[1], bad[0], _blank_fault(repr(cell) if cell else "an empty cell"))

@@ -10,8 +10,10 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles, row_batches
+from fastml._neighbors.points import summarize
+from fastml._runtime.arrays import Doubles
 from fastml._runtime.files import replacing
+from fastml._runtime.inputs import as_matrix
 from fastml._runtime.threads import count_threads, thread_limit
 from fastml.cli.common import check_outputs, reporting
 from fastml.cli.features import Features, open_features
@@ -34,13 +36,8 @@ def counted(n: int, noun: str) -> str:
 
 def _moments(X: NDArray[Any]) -> tuple[Doubles, Doubles]:
     """Return the columns' means and deviations. A constant column's deviation is exactly 0."""
-    first, sums = X[0].astype(float), np.zeros(X.shape[1])
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = first + sum(((X[rows] - first).sum(axis=0) for rows in row_batches(X)), sums) / len(
-            X
-        )
-        squares = sum((np.square(X[rows] - mean).sum(axis=0) for rows in row_batches(X)), sums)
-    return mean, np.sqrt(squares / len(X))
+    summary = summarize(as_matrix(X), count_threads())
+    return summary.means, np.sqrt(np.maximum(summary.variances, 0))
 
 
 class Job:

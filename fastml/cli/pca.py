@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastml.cli.flags import POSITIVE, flag
-from fastml.cli.settings import model_of, set_flag
+from fastml.cli.settings import model_of, require_set_once, set_flag
 from fastml.cli.tables import feature_flags
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def pca(data: str, **flags: Any) -> None:
 
     if flags["k"] and flags["variance"]:
         raise ValueError("give either -k or -variance")
+    require_set_once(flags, {"k": "n_components", "variance": "n_components"})
     with start(data, flags) as job:
         if (flags["k"] or 0) > min(job.X.shape):
             raise ValueError(f"-k {flags['k']} exceeds the {min(job.X.shape)} components there are")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.files import replacing
+from fastml._runtime.files import is_compressed, replacing
 from fastml.cli.common import is_model_name
 from fastml.cli.features import Features
 
@@ -20,6 +20,8 @@ def check_result_name(path: str) -> None:
     """Raise now if results cannot be written in the format that a name asks for."""
     if is_model_name(path):
         raise ValueError(f"-output is for the rows' results; for the model, use -save {path}")
+    if is_compressed(path) and _is_array_name(Path(path).stem):
+        raise ValueError(f"cannot compress an array; name it {Path(path).with_suffix('')}")
     if not _is_array_name(path):
         from fastml._tables.writing import check_table_name
 

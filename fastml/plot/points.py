@@ -1,6 +1,7 @@
 """A map of clusters and outliers."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from fastml.plot.fonts import as_text
 from fastml.plot.raster import Integers, rasterise
 
 MAX_DOTS, MAX_CROSSES, MAX_LEGEND = 20_000, 2_000, 12
+MISSING = ("None", "nan", "<NA>", "NaT")
+MAX_VALUE = 1e300  # Matplotlib's ticks overflow
 # Over one pixel, so that no cell is lost when a legend narrows the axes. Few points need more.
 CELL_PIXELS, COARSE_PIXELS, MAX_COARSE = 2, 3, 200_000
 OUTLIER, INK, GREY = -1, (0.15, 0.15, 0.15), 0.45
@@ -59,6 +62,24 @@ def _flattened(
     if centres is not None:
         centres = np.column_stack([centres, np.full(len(centres), (n_rows - 1) / 2)])
     return np.column_stack([X, np.arange(n_rows)]), centres, [texts[0], "row"]
+
+
+def _as_labels(labels: ArrayLike, n_rows: int) -> NDArray[Any]:
+    """Return labels as integers where they are whole numbers, or else as numbers or text."""
+    given = np.asarray(labels)
+    if given.shape != (n_rows,):
+        raise ValueError(f"labels has the shape {given.shape}, and X has {n_rows:,} rows")
+    is_missing = np.zeros(n_rows, bool)
+    if given.dtype == object:
+        listed = given.tolist()
+        is_missing[:] = [not isinstance(own, str) and str(own) in MISSING for own in listed]
+        is_numeric = all(issubclass(kind, Real) for kind in set(map(type, listed)))
+        given = np.array(listed) if is_numeric else given.astype(str)
+    if (is_missing := is_missing | (given != given)).any():
+        raise ValueError(f"row {is_missing.argmax()} has no label; for an outlier, give -1")
+    if given.dtype.kind != "f":
+        return given
+    return given.astype(np.int64) if (abs(given) < 2**53).all() and not (given % 1).any() else given
 
 
 def _draw_dots(
@@ -149,10 +170,9 @@ def clusters(
     '4 points, 2 clusters, 1 outlier'
     """
     points, middles, texts = _flattened(X, centres, names)
-    given = np.zeros(len(points), np.intp) if labels is None else np.asarray(labels)
-    if given.shape != (len(points),):
-        raise ValueError(f"labels has the shape {given.shape}, and X has {len(points):,} rows")
-    given = given.astype(str) if given.dtype == object else given
+    if max(-float(points.min()), float(points.max())) > MAX_VALUE:
+        raise ValueError(f"cannot draw values beyond {MAX_VALUE:g}; rescale them")
+    given = np.zeros(len(points), np.intp) if labels is None else _as_labels(labels, len(points))
     kinds, sizes = np.unique(given, return_counts=True)
     codes = kinds.searchsorted(given)
     is_cluster = kinds != (str(OUTLIER) if kinds.dtype.kind == "U" else OUTLIER)

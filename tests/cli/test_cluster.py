@@ -57,7 +57,11 @@ def test_from_a_file_to_labels(run, flags, model):
         ("customerID", [500, 900] * 15, "an id"),
         ("n", range(101, 131), "row numbers"),
         ("n", [7 * i % 30 for i in range(30)], "like an id"),
-        ("n", [10**9 + 7 * i % 30 * 999 for i in range(30)], "like an id"),
+        *[
+            (name, [500, 900] * 15, "an id")
+            for name in ("CUSTOMERID", "用户ID", "学号", "Order No.")
+        ],
+        ("日期", [20240105, 20240301] * 15, "a time"),
         ("n", ["2024-01-05"] * 30, "not numbers"),
         ("n", [""] * 30, "empty"),
     ],
@@ -85,7 +89,7 @@ def test_no_header(run):
 
 
 @pytest.mark.parametrize("line", [2, 400])
-@pytest.mark.parametrize("cell", ["N/A", "1.2.3", "1O", "$5", "inf", ""])
+@pytest.mark.parametrize("cell", ["N/A", "1.2.3", "1O", "$5", "$ 5", "inf", ""])
 def test_a_stray_cell_is_named(run, cell, line):
     lines = ["x,y", *ROWS * 14]
     lines[line - 1] = f"1.5,{cell}"
@@ -105,9 +109,78 @@ def test_blanks(run):
     assert fastml.load("m.fastml").cluster_centers_[0, 1] == pytest.approx(X[:, 1].mean())
 
 
-def test_a_row_of_totals_is_refused(run):
-    write("name,x,y", *(f"a,{row}" for row in ROWS), "Total,{},{}".format(*X.sum(axis=0)))
-    assert "line 32, column 'name': 'Total' sums up" in run("cluster in.csv", fails=True)
+NAMED_ROWS = [f"n{i},{row}" for i, row in enumerate(ROWS)]
+
+
+def summed(name, values):
+    return "{},{:.2f},{:.2f}".format(name, *values)
+
+
+@pytest.mark.parametrize(
+    ("lines", "line"),
+    [
+        *[([*NAMED_ROWS, summed(name, X.sum(0))], 32) for name in ("Total", "总和", "", "All")],
+        ([*NAMED_ROWS, summed("Total", X.sum(0)), summed("Average", X.mean(0))], 32),
+        ([*NAMED_ROWS, summed("Mean", X.mean(0))], 32),
+        ([*NAMED_ROWS, summed("Total", X.sum(0)), "Source: a survey,,"], 32),
+        ([*NAMED_ROWS[:9], summed("East Total", X[:9].sum(0)), *NAMED_ROWS[9:]], 11),
+        ([summed("Total", X.sum(0)), *NAMED_ROWS], 2),
+        (
+            [*NAMED_ROWS * 20, summed("Subtotal", 20 * X.sum(0)), summed("Total", 20 * X.sum(0))],
+            602,
+        ),
+    ],
+)
+def test_a_row_of_totals_is_refused(run, lines, line):
+    write("name,x,y", *lines)
+    shown = run("cluster in.csv -blanks skip", fails=True)
+    assert f"line {line}, column" in shown
+    assert "remove this row" in shown
+
+
+@pytest.mark.parametrize(
+    "last",
+    [["Total,3.5,4.5"], ["far,900.5,900.5"], [summed("average", X.mean(0))] * 2],
+)
+def test_rows_that_only_resemble_totals(run, last):
+    write("name,x,y", *NAMED_ROWS, *last)
+    assert f"Read {30 + len(last)} rows" in run("cluster in.csv")
+
+
+@pytest.mark.parametrize(
+    "values", [[10**6 + 7 * i % 30 * 99_991 for i in range(30)], [i * i * 37 for i in range(1, 31)]]
+)
+def test_amounts_are_not_taken_for_ids(run, values):
+    for name in ("SalePrice", "销售额"):
+        write(f"{name},x,y", *map("{},{}".format, values, ROWS))
+        assert "Features (3)" in run("cluster in.csv")
+    write("n,x,y", *map("{}00,{}".format, values, ROWS))
+    assert "Features (3)" in run("cluster in.csv")
+    write("n,x,y", *map("{},{}".format, values, ROWS))
+    assert "n may hold ids or amounts; use -ignore 0" in run("cluster in.csv", fails=True)
+    assert "Features (2)" in run("cluster in.csv -ignore 0")
+
+
+@pytest.mark.parametrize("flags", ["", "-header 1"])
+@pytest.mark.parametrize("header", ["a,b,x,y,", ",,x,y,", "a,,x,y,c"])
+def test_a_header_with_unnamed_columns(run, header, flags):
+    write("Report,,,,", header, *(f"u,v,{row},w" for row in ROWS))
+    assert "Features (2): x, y." in run(f"cluster in.csv -k 2 -output out.csv {flags}")
+    assert labels() == LABELS
+
+
+def test_one_column_of_decimal_commas(run):
+    write("x", "1,5", "2,25", "10,5")
+    assert "'1,5' may be one number or two" in run("cluster in.csv", fails=True)
+    run("cluster in.csv -k 1 -delimiter ';' -save m.fastml")
+    assert fastml.load("m.fastml").cluster_centers_.tolist() == [[4.75]]
+
+
+def test_points_between_thousands_beside_decimal_commas(run):
+    write("x\ty", "1,5\t1.200", "2,5\t950")
+    assert "'1.200' may have a decimal mark or" in run("cluster in.csv", fails=True)
+    run("cluster in.csv -k 1 -decimal , -save m.fastml")
+    assert fastml.load("m.fastml").cluster_centers_.tolist() == [[2, 1075]]
 
 
 def test_standardizing(run):
@@ -132,7 +205,7 @@ def test_parquet_keeps_types(run):
     assert rows[1] == ("0007", "n1", *X[1], LABELS[1], LABELS[1])
 
 
-@pytest.mark.parametrize("dtype", ["f4", ">f8", "f2"])
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "f2", "longdouble"])
 def test_arrays(run, dtype):
     np.save("in.npy", np.column_stack([np.arange(30), X]).astype(dtype))
     assert "column_0 (row numbers)" in run("cluster in.npy -k 2 -output out.npy")
@@ -177,6 +250,8 @@ def test_a_plot(run):
         ("-plot a.txt", "cannot draw"),
         ("-eps 1", "-eps is for -model dbscan"),
         ("-k 31", "31"),
+        ("-k 2 -set n-clusters=3", "give either -k or -set n_clusters"),
+        ("-output a.npy.gz", "name it a.npy"),
         ("-set max_iter=many", "max_iter"),
         ("-columns z", "no column 'z'"),
         ("-columns name", "line 2, column 'name': 'n0' is not a number"),
@@ -206,7 +281,7 @@ def test_a_first_row_with_blanks_is_no_title(run, first):
     assert "Read 31 rows" in run("cluster in.csv -columns 1 -blanks mean")
 
 
-@pytest.mark.parametrize("first", [",2,3", "a,b,2020", "a,2019,2020"])
+@pytest.mark.parametrize("first", [",2,3", "a,b,2020", "a,2019,2020", "a,1990,2000", "400,410,420"])
 def test_a_first_row_that_may_be_either(run, first):
     write(first, *(f"{row},7" for row in ROWS))
     assert "may be a header or a row" in run("cluster in.csv", fails=True)
