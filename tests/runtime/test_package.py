@@ -25,7 +25,7 @@ def test_imports_are_lazy(tmp_path):
 
 
 def test_every_public_name_imports():
-    assert all(getattr(fastml, name) for name in fastml.__all__)
+    assert all(hasattr(fastml, name) for name in fastml.__all__)
 
 
 @pytest.mark.parametrize("name", available_isas())
