@@ -57,8 +57,8 @@ def stars(size):
     return generated_ratings(*(count(size, *own) for own in shape))
 
 
-def write_ratings(path, size):
-    rows = (f"u{u},i{i},{v}\n" for u, i, v in zip(*(c.tolist() for c in stars(size)), strict=True))
+def write_ratings(path, size, line="u{},i{},{}\n"):
+    rows = map(line.format, *(column.tolist() for column in stars(size)))
     path.write_text("user,item,rating\n" + "".join(rows))
     return path
 

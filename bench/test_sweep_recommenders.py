@@ -16,6 +16,8 @@ from .sweep import dump, every_size, stars, undump, write_ratings
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), every_size]
 
+LINES = {"plain": "u{},i{},{}\n", "quoted": '"u{}","item {}, the",{}\n'}
+
 
 def as_matrix(users, items, values):
     return sparse.csr_matrix((values.astype(np.float32), (users, items)))
@@ -27,9 +29,10 @@ def as_row(rated, n_items):
 
 
 @pytest.mark.parametrize("contender", ["fastml", "pandas"])
-def test_reading_ratings(race, contender, size, tmp_path):
+@pytest.mark.parametrize("kind", LINES)
+def test_reading_ratings(race, contender, kind, size, tmp_path):
     """From a CSV file with text ids to a sparse matrix."""
-    path, pandas = write_ratings(tmp_path / "ratings.csv", size), peer("pandas")
+    path, pandas = write_ratings(tmp_path / "ratings.csv", size, LINES[kind]), peer("pandas")
 
     def call():
         if contender == "fastml":
@@ -38,7 +41,7 @@ def test_reading_ratings(race, contender, size, tmp_path):
         users, items = (frame[name].factorize()[0] for name in ("user", "item"))
         return as_matrix(users, items, frame["rating"].to_numpy()).nnz
 
-    race(f"Ratings.read, {size}", call, lambda n: {"ratings": n}, None)
+    race(f"Ratings.read, {kind}, {size}", call, lambda n: {"ratings": n}, None)
 
 
 def fit(contender, kind, size):

@@ -1,4 +1,4 @@
-"""Finds the cells of lines that have no quotes, and takes columns from them.
+"""Finds the cells of lines, and takes columns from them.
 
 Cell i of a piece is `text[bounds[i] + 1:bounds[i + 1]]`, counting along the rows.
 """
@@ -57,8 +57,34 @@ cdef inline bint may_be_empty(const uint8_t* text, const uint8_t* end,
     return text == end
 
 
+def unquote(const uint8_t[::1] piece, uint8_t delimiter, uint8_t mark, uint8_t[::1] bare):
+    """Copy lines without the quotes around cells, and with `mark` between the cells.
+
+    Return the copy's size, or 0 for a mark, a stray quote, or a cell of several lines.
+    """
+    cdef const uint8_t* text = &piece[0]
+    cdef uint8_t* out = &bare[0]
+    cdef int64_t size = piece.shape[0], n = 0, i
+    cdef uint8_t byte
+    cdef bint is_quote, is_bound, is_inside = False, is_bad
+    cdef bint was_bound = True, was_closed = False
+    with nogil:
+        is_bad = memchr(text, mark, size) != NULL
+        for i in range(size):  # without branches, which short cells would make unpredictable
+            byte = text[i]
+            is_quote = byte == c'"'
+            is_bound = (not is_inside) & ((byte == delimiter) | (byte == c"\n"))
+            is_bad |= is_quote & (not (is_inside | was_bound | was_closed))
+            is_bad |= (was_closed & (not (is_quote | is_bound))) | (is_inside & (byte == c"\n"))
+            out[n] = mark if is_bound & (byte == delimiter) else byte
+            n += (not is_quote) | was_closed  # two quotes in a cell stand for one
+            was_bound, was_closed = is_bound, is_quote & is_inside
+            is_inside ^= is_quote
+    return 0 if is_bad or is_inside else n
+
+
 def count_rows(const uint8_t[::1] piece, uint8_t delimiter, int64_t width):
-    """Return the number of lines, or 0 if there is a quote or a wrong number of delimiters.
+    """Return the number of lines, or 0 for a wrong number of delimiters.
 
     The piece lacks its last line's end.
     """
@@ -66,7 +92,7 @@ def count_rows(const uint8_t[::1] piece, uint8_t delimiter, int64_t width):
     cdef int64_t size = piece.shape[0], n_rows
     with nogil:
         n_rows = count(text, size, c"\n") + 1
-        if count(text, size, delimiter) != n_rows * (width - 1) or memchr(text, c'"', size):
+        if count(text, size, delimiter) != n_rows * (width - 1):
             n_rows = 0
     return n_rows
 

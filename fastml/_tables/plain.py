@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.threads import count_threads, poll, run_in_order, run_tasks
 from fastml._tables import _cells
-from fastml._tables.layout import BLANKS, Layout, Row
+from fastml._tables.layout import BLANKS, STAND_IN, Layout, Row
 from fastml.text._table import WordTable
 
 PIECE_BYTES, MAX_PIECE_BYTES = 1 << 18, 1 << 22
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 @dataclass
 class Plain:
-    """A text table with no quotes, no empty rows and one width."""
+    """A text table of one width, with a row on each line. Its `text` has lost any quoting."""
 
     text: mmap.mmap
     delimiter: str
@@ -110,13 +110,25 @@ def _mapped(path: Path) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+def _unquoted(parts: list[Bytes], delimiter: str) -> tuple[mmap.mmap, list[Bytes]]:
+    """Return lines with STAND_IN between bare cells. A part that cannot be is empty."""
+    ends = np.cumsum([len(part) for part in parts])
+    text = mmap.mmap(-1, int(ends[-1]), mmap.MAP_PRIVATE)
+
+    def unquote(pair: tuple[Bytes, Bytes]) -> Bytes:
+        part, bare = pair
+        return bare[: _cells.unquote(part, ord(delimiter), ord(STAND_IN), bare)]
+
+    pairs = list(zip(parts, np.split(np.frombuffer(text, np.uint8), ends[:-1]), strict=True))
+    return text, run_tasks(unquote, pairs, count_threads())
+
+
 def open_plain(copy: Path, layout: Layout) -> Plain | None:
     """Return a file's table, if it is plain. Nothing may change the file afterwards."""
     if layout.delimiter not in DELIMITERS:
         return None
     text = _mapped(copy)
-    if any(b'"' in text.readline() for _ in range(layout.n_skipped)):
-        return None
+    above = np.frombuffer(b"".join(text.readline() for _ in range(layout.n_skipped)), np.uint8)
     start, end = text.tell(), len(text)
     while end > start and text[end - 1] == ord("\n"):
         end -= 1
@@ -129,7 +141,14 @@ def open_plain(copy: Path, layout: Layout) -> Plain | None:
         start += len(parts[-1]) + 1
     if max(map(len, parts)) > MAX_PIECE_BYTES:
         return None
-    delimiter, width, n_threads = ord(layout.delimiter), layout.width, count_threads()
+    mark = layout.delimiter
+    if text.find(b'"', 0) >= 0:
+        (text, parts), mark = _unquoted(parts, mark), STAND_IN
+        if not all(
+            map(len, parts + (_unquoted([above], layout.delimiter)[1] if above.size else []))
+        ):
+            return None
+    delimiter, width, n_threads = ord(mark), layout.width, count_threads()
     counts = run_tasks(lambda own: _cells.count_rows(own, delimiter, width), parts, n_threads)
     if not all(counts):
         return None
@@ -141,4 +160,4 @@ def open_plain(copy: Path, layout: Layout) -> Plain | None:
     fit = run_tasks(
         lambda own: _cells.split(own.text, delimiter, width, own.bounds), pieces, n_threads
     )
-    return Plain(text, layout.delimiter, width, pieces) if all(fit) else None
+    return Plain(text, mark, width, pieces) if all(fit) else None

@@ -88,7 +88,7 @@ def _pasted_columns(columns: Sequence[NDArray[Any] | Carried], delimiter: str) -
     others, places = columns[len(carried) :], [own.column for own in carried]
     if not (carried and others and (plain := carried[0].table.plain)):
         return []
-    quoted = {"#", delimiter} - {plain.delimiter}
+    quoted = {"#", '"', delimiter} - {plain.delimiter}
     is_safe = (
         all(isinstance(own, np.ndarray) and own.dtype.kind in "biuf" for own in others)
         and len(set(places)) == len(places)

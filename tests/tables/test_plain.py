@@ -1,10 +1,13 @@
 """The short cut for plain files gives what the database gives."""
 
+import csv
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fastml import Ratings
 from fastml._tables import plain, reading
@@ -31,6 +34,7 @@ CELLS = [
     ),
     *("1e3", "1e", "1e999", "1e-999", "9.78019E+12", "9007199254740993", "0." + "3" * 30, "1.234"),
     *("1,5", "true", "é", "=1+1", "-x", "\u2003=x", "a#b", "a\tb", '"q"', "x" * 40, "2024-01-05"),
+    *('""', '" "', '"NA"', '"a""b"', '"a,b;c"', 'a"b', ' "a"', '"a" ', '"a\\"', '"2.5"'),
 ]
 
 
@@ -64,7 +68,7 @@ def everything(path):
         ]
 
 
-@pytest.mark.parametrize(("cell", "delimiter"), list(zip(CELLS, ";;,\t" * 9, strict=False)))
+@pytest.mark.parametrize(("cell", "delimiter"), list(zip(CELLS, ";;,\t" * 12, strict=False)))
 def test_both_routes_agree(cell, delimiter, tmp_path, monkeypatch):
     delimiter = "|" if delimiter in cell else delimiter
     rows = ["user item x", "ann tea 1", "bo a-longer-name 2.5", "ann pie -3e2", "cy {0} {0}"]
@@ -76,11 +80,22 @@ def test_both_routes_agree(cell, delimiter, tmp_path, monkeypatch):
     assert found == everything(path)
 
 
-@pytest.mark.parametrize("row", ["", ",,", " ,\xa0,\t", '"a",b,1'])
-def test_empty_rows_and_quotes_go_to_the_database(row, tmp_path):
+@pytest.mark.parametrize("row", ["", ",,", " ,\xa0,\t", '"","",""', '"a\nb",b,1', 'a"b,b,1'])
+def test_empty_rows_and_odd_quotes_go_to_the_database(row, tmp_path):
     (path := tmp_path / "in.csv").write_text(f"user,item,x\na,b,1\n{row}\nc,d,2\n", "utf-8")
     with opened(path) as table:
         assert table.plain is None
+
+
+@given(st.lists(st.lists(st.text('a,;" é\\', max_size=4), min_size=2, max_size=2), min_size=1))
+def test_quoted_cells_are_those_that_csv_wrote(tmp_path_factory, rows):
+    rows = [["a", *row] for row in rows]
+    path = tmp_path_factory.mktemp("quoted") / "in.csv"
+    for quoting in csv.QUOTE_ALL, csv.QUOTE_MINIMAL:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            csv.writer(file, quoting=quoting).writerows([["user", "x", "y"], *rows])
+        with open_table(path, lambda row: row[0] == "user", delimiter=",") as table:
+            assert [table.plain.row(i) for i in range(len(rows))] == rows
 
 
 def test_a_long_row_does_not_make_up_for_a_short_one(tmp_path):
