@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -23,7 +22,7 @@ POINT, COMMA = (
     rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
     for mark, group in (".,", ",.")
 )
-BY_COMMA = re.compile(r"^-?[\d.]+,(\d\d?|\d{4,})$", re.M)
+BY_COMMA = re.compile(r"-?[\d.]+,(\d\d?|\d{4,})")
 WIDE = "".join(chr(ord(own) + 0xFEE0) for own in "0123456789.-+") + "\u2212"
 NO_IDS = ("NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan")
 BAD_IDS = {
@@ -84,11 +83,11 @@ class Table:
     delimiter: str | None
     n_titles: int
 
-    @cached_property
-    def may_group_by_points(self) -> bool:
-        """Whether 1.200 may be twelve hundred, as it is where commas are decimal marks."""
-        lines = ("\n".join(row) for row in self.sample)
-        return self.delimiter == ";" or any("," in own and BY_COMMA.search(own) for own in lines)
+    def _may_group_by_points(self, columns: Sequence[int]) -> bool:
+        """Tell whether 1.200 may be twelve hundred, as it is where commas are decimal marks."""
+        rows = (row for row in self.sample if "," in "".join(row))
+        cells = (row[column] for row in rows for column in columns if column < len(row))
+        return self.delimiter == ";" or any(map(BY_COMMA.fullmatch, cells))
 
     def name(self, column: int) -> str:
         """Return a column's name for an error message."""
@@ -192,7 +191,7 @@ class Table:
     def _is_filled(self, column: int) -> str:
         return f"lower({trimmed(column)}) NOT IN {_listed(BLANKS)}"
 
-    def _number_text(self, column: int) -> str:
+    def _number_text(self, column: int, has_points: bool) -> str:
         """Return the SQL for a column's text, with numbers as DuckDB spells them."""
         text = f"translate({trimmed(column)}, '{WIDE}', '0123456789.-+-')"
         text = rf"regexp_replace({text}, '[ \xa0\x{{202f}}''](\d{{3}})\b', '\1', 'g')"
@@ -203,7 +202,7 @@ class Table:
             commas = self._first(column, f"{is_comma} AND NOT {is_point}")
             decimal = "," if commas else "."
             if bool(points) == bool(commas):
-                marks = "[.,]" if points or self.may_group_by_points else ","
+                marks = "[.,]" if points or has_points else ","
                 fault = "{} may have a decimal mark or a thousands mark; pass decimal='.' or ','"
                 self._refuse(column, f"{is_unsure} AND regexp_matches({text}, '{marks}')", fault)
         by_comma = f"{is_comma} AND NOT {is_point}" if decimal == "." else is_comma
@@ -211,10 +210,10 @@ class Table:
             WHEN lower({text}) IN ('true', 'false') THEN ({text} ILIKE 'true')::INT::VARCHAR
             WHEN {is_point} THEN replace({text}, ',', '') ELSE {text} END"""
 
-    def _column_numbers(self, column: int) -> Doubles:
+    def _column_numbers(self, column: int, has_points: bool) -> Doubles:
         """Return numbers in any spelling."""
         self._list_spellings(column)
-        value = f"TRY_CAST({self._number_text(column)} AS DOUBLE)"
+        value = f"TRY_CAST({self._number_text(column, has_points)} AS DOUBLE)"
         numbers: Doubles = self._spelt_array(column, value, np.nan)
         if not np.isfinite(numbers).all():
             is_odd = f"NOT coalesce(isfinite({value}), false) AND {self._is_filled(column)}"
@@ -223,7 +222,7 @@ class Table:
 
     def numbers(self, columns: Sequence[int]) -> Doubles:
         """Return some columns as a matrix of finite numbers, with NaN for a blank."""
-        has_points = self.decimal == "," or (self.may_group_by_points and not self.decimal)
+        has_points = self.decimal == "," if self.decimal else self._may_group_by_points(columns)
         if not self.plain:
             return self._queried_numbers(columns, has_points)
         numbers, odd = self.plain.numbers(columns, has_points)
@@ -247,7 +246,7 @@ class Table:
         found = self.load().execute(f"SELECT {selected} FROM cells").fetchnumpy().values()
         return np.column_stack(
             [
-                self._column_numbers(column) if np.isinf(numbers).any() else numbers
+                self._column_numbers(column, has_points) if np.isinf(numbers).any() else numbers
                 for column, numbers in zip(columns, found, strict=True)
             ]
         )

@@ -18,28 +18,31 @@ PADDED = re.compile(r"0\d+")
 NAMED = {
     "an id": re.compile(
         r"(.* )?(id|uuid|key|zip|zipcode|postcode|postal code|phone|sku)|id .*"
-        r"|(account|client|cust|customer|employee|invoice|item|member|movie|order|passenger|patient"
-        r"|person|phone|product|record|row|sample|serial|session|store|student|transaction|user|zip)"
-        r" ?(id|no|nr|number|code)|index|idx|row|row num|no|nr|unnamed \d+|index level \d+"
+        r"|(.* )?(account|client|cust|customer|employee|invoice|item|member|movie|order|passenger"
+        r"|patient|person|phone|product|record|row|sample|serial|session|store|student"
+        r"|transaction|user|zip) ?(id|no|nr|number|code)"
+        r"|index|idx|row|row num|no|nr|unnamed \d+|index level \d+"
         r"|.*([编序学工账帐单卡证机]号|[编代号]码|邮编|电话)"
     ),
     "a label": re.compile(r"cluster( \d+)?|label|class|target|标签|类别"),
     "a time": re.compile(
-        r"(.* )?(date|datetime|timestamp)|.*(日期|时间戳)|(创建|更新|注册|下单|交易)?时间"
+        r"(?!.*\b(to|since)\b)(.* )?(date|datetime|timestamp)"
+        r"|.*(日期|时间戳)|(创建|更新|注册|下单|交易)?时间"
     ),
 }
 AMOUNT = re.compile(
     r"\b(age|amount|area|assets|balance|budget|cost|count|gdp|height|income|length|population|price"
-    r"|profit|quantity|revenue|salary|sales|score|size|spend|total|value|views|volume|weight)s?\b"
-    r"|[价额量]|收入|利润|成本|人口|面积|年龄|工资|分数|成绩"
+    r"|profit|quantity|revenue|salary|sales|score|size|spend|total|value|views|volume|weight)s?"
+    r"( (\d+|usd|eur|gbp|cny|k|m|kg|cm|(in|per) .*))*$"
+    r"|([价额量]|价格|收入|利润|成本|人口|面积|年龄|工资|分数|成绩)( .{1,4})?$"
 )
 MIN_COUNTED, MIN_DISTINCT, LONG_ID = 4, 20, 1_000_000
 N_SCREENED = 1000
 
 
 def _words(name: str) -> str:
-    """Return a name's words, which are parted by signs, capitals or a change of script."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[\u3400-\u9fff])(?=[A-Za-z])", " ", name)
+    """Return a name's words, which are parted by signs, capitals, digits or a change of script."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[\u3400-\u9fff])(?=[A-Za-z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", folded(parted)))
 
 
@@ -117,8 +120,10 @@ def fault_of_numbers(name: str, column: int, values: NDArray[Any]) -> str | None
         return "row numbers"
     if len(values) < MIN_DISTINCT or low < 0 or not _are_distinct_integers(values):
         return None
-    if high - low < 2 * len(values):
+    if high - low < 2 * len(values) or (steps == steps[0]).all():
         return "like an id"
+    if (steps > 0).all() and _words(name) in ("time", "year"):
+        return "a time"
     is_long, is_round = low >= LONG_ID and high < 10 * low, not (values % 100).any()
     if (is_long or (steps > 0).all()) and not is_round:
         raise ValueError(

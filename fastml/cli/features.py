@@ -138,11 +138,13 @@ def _read_table(table: "Table", flags: Mapping[str, Any]) -> Features:
         rows.require_sure_width(table)
     if flags["header"] is None:
         rows.require_sure_header(table)
+    rows.require_header_first(table)
     found = Features(table, table.names or [], len(table.types))
     found.choose(flags)
     found.leave_out([None if flags["columns"] else _fault_of(table, i) for i in found.used])
     bad = found.take(table.numbers(found.used), flags)
-    rows.require_no_totals(table, found.numbers, found.used)
+    if flags["check_totals"]:
+        rows.require_no_totals(table, found.numbers, found.used)
     if bad:
         cell = table.row(bad[0])[bad[1]]
         table.fail(bad[1], bad[0], _blank_fault(repr(cell) if cell else "an empty cell"))

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml.cli.columns import is_number
@@ -13,33 +14,61 @@ if TYPE_CHECKING:
     from fastml._tables.table import Table
 
 DECIMAL = re.compile(r"-?[0-9]{1,15}([.,][0-9]{1,15})?")
-MIN_EVEN, MIN_SORTED, N_COMPARED = 3, 8, 20
-SUM = re.compile(
-    r"(.* )?((sub-?)?totals?|sum|summe|gesamt)\b.*|.*(合计|总计|小计|总和|总数|汇总).?", re.I
+YEARS = np.arange(1900, 2101)
+MIN_SHORT, MIN_LONG, N_COMPARED = 3, 8, 20
+TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|all|summe|gesamt|[合总小]计|总[和数]|汇总)[:\uff1a]?", re.I
 )
+PART_TOTAL = re.compile(r".*(\b((sub-?)?totals?|sum|summe)\b|[合总小]计).*", re.I)
 MEAN = re.compile(r"(average|avg|mean|平均值?|均值)[.:]?", re.I)
-N_FOOTERS, MIN_SUMMED = 5, 5
-# What the numbers that name columns look like: 0, 1, 2 from pandas; years; wavelengths.
-SIGNS: tuple[Callable[[Doubles, Doubles], bool | np.bool], ...] = (
-    lambda own, steps: len(own) > 1 and own[0] == 0 and (steps == 1).all(),
-    lambda own, steps: len(own) > 0 and np.isin(own, np.arange(1900, 2101)).all(),
-    lambda own, steps: len(own) >= MIN_EVEN and steps[0] and np.allclose(steps, steps[0], atol=0),
-    lambda own, steps: len(own) >= MIN_SORTED and ((steps > 0).all() or (steps < 0).all()),
-)
+N_FOOTERS, MIN_SUMMED, ROUNDING = 5, 5, 0.005
+
+Flags = NDArray[np.bool]
 
 
-def _shows(sign: Callable[[Doubles, Doubles], bool | np.bool], row: Sequence[str]) -> bool:
-    own = np.array([cell.replace(",", ".") for cell in row if DECIMAL.fullmatch(cell)], float)
-    return bool(sign(own, np.diff(own)))
+def _numbers(row: Sequence[str]) -> Doubles:
+    cells = [cell.replace(",", ".") if DECIMAL.fullmatch(cell) else "nan" for cell in row]
+    return np.array(cells, float)
+
+
+def _is_even(own: Doubles) -> bool:
+    return bool(own[1] != own[0] and np.allclose(np.diff(own), own[1] - own[0], atol=0))
+
+
+def _is_sorted(own: Doubles) -> bool:
+    return bool((np.diff(own) > 0).all() or (np.diff(own) < 0).all())
 
 
 def _are_names(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Tell whether a row's numbers look like names, as those of most other rows do not."""
-    below = below[:N_COMPARED]
-    return any(
-        _shows(sign, first) and 2 * sum(_shows(sign, row) for row in below) < len(below)
-        for sign in SIGNS
+    """Tell whether a row's numbers look like names: 0, 1, 2 from pandas, years or wavelengths."""
+    rows = [_numbers(row) for row in below[:N_COMPARED] if len(row) == len(first)]
+    is_filled = ~np.isnan(own := _numbers(first))
+    if not (rows and is_filled.any()):
+        return False
+    own, others = own[is_filled], np.array(rows)[:, is_filled]
+
+    def stands_out(has_sign: Callable[[Doubles], Any], share: float) -> bool:
+        return bool(has_sign(own) and sum(map(has_sign, others)) < share * len(others))
+
+    is_outside = (own < np.fmin.reduce(others)) | (own > np.fmax.reduce(others))
+    if len(own) == 1:
+        is_lone_zero = list(first) == ["0"] and not any(row[0].isdecimal() for row in below)
+        return is_lone_zero or (is_outside[0] and stands_out(lambda row: row[0] in YEARS, 0.5))
+    is_long, is_short = len(own) >= MIN_LONG, len(own) >= MIN_SHORT
+    return (
+        stands_out(lambda row: (row == np.arange(len(row))).all(), 0.5)
+        or stands_out(lambda row: np.isin(row, YEARS).all(), 0.5)
+        or ((is_long or (is_short and is_outside.any())) and stands_out(_is_even, 0.1))
+        or (is_long and stands_out(_is_sorted, 0.1))
+        or (is_short and is_outside.all() and stands_out(_is_sorted, 0.5))
     )
+
+
+def require_header_first(table: "Table") -> None:
+    """Raise if a title of several cells stands for the header, and numbers below it for a row."""
+    first, *below = table.sample
+    if table.names and not any(table.names[-2:]) and _are_names(first, below):
+        raise ValueError(f"{table.place(0)} may be the header; remove the line above, or fill it")
 
 
 def require_sure_header(table: "Table") -> None:
@@ -60,45 +89,60 @@ def require_sure_width(table: "Table") -> None:
     """Raise if two columns may be one of decimal commas, whose name was taken for a title."""
     if table.delimiter == "," and not table.names and (table.n_titles or table.decimal == ","):
         lines = [",".join(row) for row in table.sample]
-        if all(re.fullmatch(r"-?[0-9.]+,[0-9]+", line) for line in lines):
+        if all(re.fullmatch(r"-?\d+(\.\d{3})*,\d+", line) for line in lines):
             raise ValueError(
                 f"{lines[0]!r} may be one number or two; pass delimiter=';' for one, or ',' for two"
             )
 
 
-def _agree(row: Doubles, expected: Doubles, share: float) -> bool:
-    """Tell whether this share of a row's numbers are the expected ones, after rounding."""
-    is_filled = ~np.isnan(row) & (expected != 0)
-    is_close = np.isclose(row, expected, rtol=0.01, atol=0)[is_filled]
-    return bool(is_close.any() and is_close.mean() >= share)
+def _matches(row: Doubles, group: Doubles, times: float = 1) -> tuple[Flags, Flags]:
+    """Tell which of a row's numbers are a group's sums, and which are its means or blank."""
+    sums, counts = np.nansum(group, axis=0), (group == group).sum(axis=0)
+    is_sum, is_mean = (np.isclose(row, own, ROUNDING, 0) for own in (sums * times, sums / counts))
+    return is_sum & (sums != 0), is_mean | np.isnan(row)
+
+
+def _sums_up(row: Doubles, group: Doubles, is_named: bool = False, times: float = 1) -> bool:
+    """Tell whether a row has a group's sum in some column, and if not named, a mean in the rest."""
+    is_sum, is_mean = _matches(row, group, times)
+    return len(group) > 1 and bool(is_sum.any() and (is_named or (is_sum | is_mean).all()))
+
+
+def _find_summary(table: "Table", numbers: Doubles, texts: list[int]) -> int | None:
+    n = len(numbers)
+    footers = {row: table.row(row) for row in range(max(n - N_FOOTERS, 0), n)}
+    seen = (dict(enumerate(table.sample[:n])) | footers).items()
+    totals, parts, means = (
+        {row for row, own in seen for i in texts if i < len(own) and name.fullmatch(own[i])}
+        for name in (TOTAL, PART_TOTAL, MEAN)
+    )
+    means = means & footers.keys() if len(means) == 1 else set()  # more are a rating's values
+    named = sorted(totals | parts | means)
+    rest = np.delete(numbers, named, axis=0) if named else numbers
+    for row in named[:N_COMPARED] + named[N_COMPARED:][-N_FOOTERS:]:  # each reads every row
+        own, is_total = numbers[row], row in totals and (row in footers or row == 0)
+        if (
+            _sums_up(own, rest, is_total)
+            or _sums_up(own, rest, times=0.5)  # where the rest has subtotals
+            or _sums_up(own, numbers[:row], is_total)
+            or (row in means and _matches(own, rest)[1].all())
+        ):
+            return row
+
+    def dwarfs(row: int, start: int) -> bool:
+        return bool((abs(numbers[row]) > 2 * np.fmax.reduce(abs(numbers[start:row]))).any())
+
+    far = (row for row in footers if row >= MIN_SUMMED and dwarfs(row, row - MIN_SUMMED))
+    return next((r for r in far if _sums_up(numbers[r], numbers[:r]) and dwarfs(r, 0)), None)
 
 
 def require_no_totals(table: "Table", numbers: Doubles, features: Sequence[int]) -> None:
     """Raise for a spreadsheet's row of sums, which would be a far outlier, or of means."""
-    n, others = len(numbers), sorted(set(range(len(table.types))) - set(features))
-    footers = {row: table.row(row) for row in range(max(n - N_FOOTERS, 0), n)}
-    seen = dict(enumerate(table.sample[:n])) | footers
-    texts = [(row, i, own[i]) for row, own in seen.items() for i in others if i < len(own)]
-    named = {row: (i, cell) for row, i, cell in texts if SUM.fullmatch(cell)}
-    means = {row: (i, cell) for row, i, cell in texts if MEAN.fullmatch(cell)}
-    if len(means) == 1 and means.keys() <= footers.keys():  # more are a rating's values
-        named |= means
+    texts = sorted(set(range(len(table.types))) - set(features))
     with np.errstate(all="ignore"):
-        if named:
-            rest = np.delete(numbers, list(named), axis=0)
-            sums, counts = np.nansum(rest, axis=0), (rest == rest).sum(axis=0)
-        for row, (column, cell) in named.items():
-            # A grand total is half the sum, where the rest has subtotals.
-            groups = [sums, sums / 2] * (len(rest) > 1)
-            groups += [np.nansum(numbers[:row], axis=0)] * (1 < row < len(table.sample))
-            if any(_agree(numbers[row], own, 0.5) for own in groups) or (
-                row in means and _agree(numbers[row], sums / counts, 1)
-            ):
-                table.fail(column, row, f"{cell!r} sums up other rows; remove this row")
-        # Without a name, only a row that dwarfs the others is suspect.
-        for row in (row for row in footers if row >= MIN_SUMMED):
-            near = np.fmax.reduce(abs(numbers[max(row - N_COMPARED, 0) : row]))
-            is_far = abs(numbers[row]) > 2 * near
-            if is_far.any() and _agree(numbers[row], np.nansum(numbers[:row], axis=0), 1):
-                fault = "it is the sum of the rows above; remove this row"
-                table.fail(features[is_far.argmax()], row, fault)
+        row = _find_summary(table, numbers, texts)
+    if row is not None:
+        raise ValueError(
+            f"{table.place(row)} has the sums or means of other rows: {table.row(row)!s:.80}; "
+            "remove it, or use -check-totals 0"
+        )

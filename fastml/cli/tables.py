@@ -34,6 +34,7 @@ def feature_flags(keep: str) -> Decorator:
         flag("standardize", SWITCH, 0, "Give each feature mean 0 and deviation 1."),
         flag("blanks", click.Choice(["error", "skip", "mean"]), "error",
              "For a row with a blank feature: stop, give it no result, or fill in the mean."),
+        flag("check-totals", SWITCH, 1, "Refuse a row that sums up others."),
         table_flags,
         flag("threads", POSITIVE, None, "[default: every core]"),
     )  # fmt: skip

@@ -134,8 +134,8 @@ def summed(name, values):
 def test_a_row_of_totals_is_refused(run, lines, line):
     write("name,x,y", *lines)
     shown = run("cluster in.csv -blanks skip", fails=True)
-    assert f"line {line}, column" in shown
-    assert "remove this row" in shown
+    assert f"line {line} has the sums or means of other rows" in shown
+    run("cluster in.csv -blanks skip -check-totals 0")
 
 
 @pytest.mark.parametrize(
