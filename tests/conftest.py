@@ -15,6 +15,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("brief", settings.get_profile("seeded"), max_examples=15)  # for emulators
 settings.load_profile("seeded")
 
 

@@ -38,7 +38,8 @@ def assert_like_scikit_learn(X, eps, weights=None, **parameters):
 
 def eps_for(X, share, k=5, **how):
     """An eps between two distances, at which about a share of the rows are core."""
-    return 1.0001 * np.quantile(np.sort(pairwise_distances(X, **how))[:, k - 1], share) + 1e-9
+    distances = pairwise_distances(X[:: 1 + len(X) // 600], X, **how)
+    return 1.0001 * np.quantile(np.partition(distances, k - 1)[:, k - 1], share) + 1e-9
 
 
 def test_a_border_point_takes_the_lower_cluster(method):
