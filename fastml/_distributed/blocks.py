@@ -13,7 +13,7 @@ from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
 from fastml._distributed.workers import FAN_IN, checked_workers, current_client
-from fastml._runtime.arrays import Doubles, Matrix, require_finite
+from fastml._runtime.arrays import Doubles, Matrix, realigned, require_finite
 from fastml._runtime.inputs import MAX_WEIGHT, as_matrix, as_weights, require_some_weight
 
 Result = TypeVar("Result")
@@ -56,7 +56,7 @@ def _on_block(
                 f"sample_weight is {weights[is_bad][0]} in row {first + is_bad.argmax()}"
             )
     try:
-        return work(Block(rows, weights, first), *more)
+        return work(Block(rows, realigned(weights), first), *realigned(more))
     except ValueError:
         require_finite(rows, first_row=first)
         raise

@@ -1,9 +1,11 @@
 """Arrays laid out for the vector tiles, and checks that they are finite and will fit."""
 
 import contextlib
+import copy
 import math
 import mmap
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -59,6 +61,25 @@ def aligned_empty(shape: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
         return np.empty(shape, dtype)
     memory = np.empty(size + LINE_BYTES, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE_BYTES)
+
+
+def realigned(value: Any) -> Any:
+    """Return a value whose arrays start on a multiple of their item size, as kernels assume.
+
+    Those that Dask unpickles lie wherever they were in its message. This looks into tuples, lists,
+    dicts, dataclasses and sparse matrices, and copies only what it must.
+    """
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy()
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(realigned, value))
+    if type(value) is list:
+        return list(map(realigned, value))
+    if type(value) is dict:
+        return {name: realigned(own) for name, own in value.items()}
+    if hasattr(value, "__dict__") and (is_dataclass(type(value)) or hasattr(value, "indptr")):
+        vars(value := copy.copy(value)).update(realigned(vars(value)))
+    return value
 
 
 def as_padded(rows: Floats) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._runtime.arrays import Doubles, Matrix, is_mapped, require_finite
+from fastml._runtime.arrays import Doubles, Matrix, is_mapped, realigned, require_finite
 from fastml._runtime.checks import check_int
 
 MAX_COLUMNS, MAX_WEIGHT = 2**31 - 1, 1e100
@@ -89,7 +89,7 @@ def as_matrix(X: Any, sparse: bool = False, name: str = "X", keeps_strides: bool
 
 def _sound_csr(X: Any, name: str) -> Matrix:
     check_int(f"the number of columns of {name}", X.shape[1], 1, MAX_COLUMNS)
-    X = type(X)((X.data, X.indices, X.indptr), X.shape)  # because checking may change it
+    X = type(X)(realigned((X.data, X.indices, X.indptr)), X.shape)  # checking may change it
     X.check_format()
     if not X.has_canonical_format:
         X = X.copy()
@@ -121,8 +121,8 @@ def as_weights(given: Any, n: int, may_be_negative: bool = False) -> Doubles | N
 
     if np.isscalar(given):
         given = np.full(n, given)
-    weights: Doubles = check_array(
-        given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    weights: Doubles = realigned(
+        check_array(given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight")
     )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n,)}")

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, Self, TypeVar
 
 import fastml
+from fastml._runtime.arrays import realigned
 from fastml._runtime.checks import refuse_unknown
 from fastml._runtime.files import PathLike, local
 from fastml._runtime.model_file import FORMAT_VERSION, State, read_model, write_model
@@ -75,7 +76,7 @@ class Persistent(ABC):
         version, parameters, arrays, added = pickled
         if version > FORMAT_VERSION:
             raise ValueError(f"this pickle's format, {version}, needs a later fastml")
-        self._restore(State(parameters, arrays))
+        self._restore(State(parameters, realigned(arrays)))
         vars(self).update(added)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Matrix
+from fastml._runtime.arrays import Matrix, realigned
 from fastml._runtime.inputs import as_matrix, is_dask
 from fastml._runtime.model_file import State
 from fastml._runtime.persistence import Persistent
@@ -118,4 +118,4 @@ class PlainEstimator(Persistent):
         return self.__dict__ | self._gathered()
 
     def __setstate__(self, pickled: Any) -> None:
-        self.__dict__.update(pickled)
+        self.__dict__.update(realigned(pickled))

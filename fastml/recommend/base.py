@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles
+from fastml._runtime.arrays import Doubles, realigned
 from fastml._runtime.checks import check_choice, check_flag, check_int
 from fastml._runtime.fitted import Fitted
 from fastml._runtime.model_file import State
@@ -288,7 +288,7 @@ class Recommender(Fitted):
         if pickled[1]:
             self._mark_fitted()
             self._ratings = pickled[1][0]
-            self._adopt_arrays(State({}, pickled[1][1]))
+            self._adopt_arrays(State({}, realigned(pickled[1][1])))
 
 
 def require_ratings(given: Any, call: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles
+from fastml._runtime.arrays import Doubles, realigned
 from fastml._runtime.dates import compact_dates
 from fastml.recommend._ids import plain_values
 from fastml.recommend.ids import as_column, is_missing
@@ -35,7 +35,7 @@ def as_values(given: Any, name: str = "values") -> Doubles:
         column = np.array(listed, float)
     if column.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be numbers, not {column.dtype}")
-    values = np.ascontiguousarray(column, float)
+    values = np.ascontiguousarray(realigned(column), float)
     if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > MAX_VALUE:
         row = int(np.argmax(np.abs(values) > MAX_VALUE))
         raise ValueError(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._runtime.arrays import realigned
 from fastml._runtime.threads import run_spans
 from fastml.recommend import _ids
 from fastml.recommend.sparse import Codes
@@ -67,7 +68,7 @@ def _number_range(column: NDArray[Any], n_threads: int) -> Numbered | None:
     if high - low > min(4 * len(column), MAX_IDS) or high >= 2**63:
         return None
     whole: NDArray[Any] = np.ascontiguousarray(
-        column, np.int32 if column.dtype == np.int32 else np.int64
+        realigned(column), np.int32 if column.dtype == np.int32 else np.int64
     )
     table, codes = np.zeros(high - low + 1, np.int32), np.empty(len(column), np.int32)
     run_spans(lambda a, b: _ids.mark_present(whole[a:b], low, table), len(whole), 0.5, n_threads)
@@ -152,8 +153,9 @@ class Ids:
     """The distinct ids of the users, or of the items. An id's code is its place in `values`."""
 
     def __init__(self, role: str, values: NDArray[Any]) -> None:
-        self.role, self.values = role, values
-        values.flags.writeable = False
+        self.role = role
+        self.values: NDArray[Any] = realigned(values)
+        self.values.flags.writeable = False
 
     @classmethod
     def of(cls, role: str, given: Any, n_threads: int) -> tuple["Ids", Codes]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._runtime.arrays import Doubles, read_only
+from fastml._runtime.arrays import Doubles, read_only, realigned
 from fastml._runtime.checks import check_choice, check_float, check_int
 from fastml._runtime.files import PathLike
 from fastml._runtime.model_file import State
@@ -367,4 +367,4 @@ class Ratings(Persistent):
         return vars(self)  # which also holds ids that a model file cannot
 
     def __setstate__(self, pickled: Any) -> None:
-        vars(self).update(pickled)
+        vars(self).update(realigned(pickled))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._distributed.workers import FAN_IN, sent_to
-from fastml._runtime.arrays import Floats, padded_zeros
+from fastml._runtime.arrays import Floats, padded_zeros, realigned
 from fastml._runtime.progress import Progress
 from fastml.text._table import WordTable, pack_keys, unpack_keys
 from fastml.text.corpus import Key
@@ -61,7 +61,7 @@ def _summed(parts: Sequence[Changes]) -> Changes:
     )
     for part in parts:
         places = rows.searchsorted(part.rows).astype(np.int32)
-        add_changes(total.sums, places, part.sums)
+        add_changes(total.sums, places, realigned(part.sums))
         total.squares[places] += part.squares
     return total
 
@@ -88,7 +88,7 @@ class Trainer:
     """One shard's training. Like the shard, it pickles as its description."""
 
     def __init__(self, shard: Shard, plan: Plan) -> None:
-        self._shard, self._plan = shard, plan
+        self._shard, self._plan = shard, realigned(plan)
         self._matrices: list[Floats] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
