@@ -26,7 +26,8 @@ void pack_columns(const void* rows, int64_t count, int64_t dim, int is_double, v
 }
 
 // Turns each two rows of small whole numbers into one row of 16-bit pairs, if all are such.
-bool pair_rows(const float* panels, int64_t n_panels, int64_t count, int32_t* pairs) {
+[[maybe_unused]] bool pair_rows(const float* panels, int64_t n_panels, int64_t count,
+                                int32_t* pairs) {
   for (int64_t p = 0; p < n_panels; ++p) {
     const float* panel = panels + p * kGramRows * kLineFloats;
     Ints is_odd = {};

@@ -172,7 +172,7 @@ def footprint():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.skipif("FASTML_CHECKED" in os.environ, reason="the sanitizer holds on to freed memory")
+@pytest.mark.frees_memory
 @pytest.mark.parametrize("name", JOBS)
 def test_a_thousand_fits_leave_nothing_behind(name):
     for _ in range(100):

@@ -71,7 +71,7 @@ def realigned(value: Any) -> Any:
     """
     if isinstance(value, np.ndarray):
         return value if value.flags.aligned else value.copy()
-    if isinstance(value, tuple):
+    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
         return getattr(value, "_make", tuple)(map(realigned, value))
     if type(value) is list:
         return list(map(realigned, value))

@@ -80,6 +80,8 @@ def unquote(const uint8_t[::1] piece, uint8_t delimiter, uint8_t mark, uint8_t[:
             n += (not is_quote) | was_closed  # two quotes in a cell stand for one
             was_bound, was_closed = is_bound, is_quote & is_inside
             is_inside ^= is_quote
+        if n < size:
+            out[n] = 0  # it may hold a dropped quote, which a search of all the copies would find
     return 0 if is_bad or is_inside else n
 
 

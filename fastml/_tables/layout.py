@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, NamedTuple
 
 DELIMITERS = ("\t", "::", ";", "|", ",")  # the first wins a tie
@@ -134,10 +134,10 @@ def _is_gappy_row(row: Row, width: int) -> bool:
 
 
 def _is_gappy_header(row: Row, below: list[Record], width: int) -> bool:
-    """Tell a header with unnamed columns from a title, a comment or the names of column groups."""
-    n_names, n_gaps = sum(map(bool, row)), sum(bool(a and not b) for a, b in pairwise(row))
-    has_names = n_names > 1 and n_gaps < 2 and (2 * n_names >= width or not row[0])
-    is_remark = row[0].startswith("#") or row[0].endswith(":")
+    """Tell a header with unnamed columns from a title or a comment."""
+    n_names = sum(map(bool, row))
+    has_names = n_names > 1 and (2 * n_names >= width or not row[0])
+    is_remark = row[0].startswith("# ") or row[0].endswith(":")
     return len(row) == width and has_names and not is_remark and _is_header(row, below)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastml._runtime.arrays import Doubles
 from fastml._runtime.dates import compact_dates
-from fastml._tables.layout import BLANKS, Row, is_blank
+from fastml._tables.layout import BLANKS, Row, is_blank, is_numeric
 from fastml._tables.plain import Distinct, Plain
 
 if TYPE_CHECKING:
@@ -86,8 +86,10 @@ class Table:
     def _may_group_by_points(self, columns: Sequence[int]) -> bool:
         """Tell whether 1.200 may be twelve hundred, as it is where commas are decimal marks."""
         rows = (row for row in self.sample if "," in "".join(row))
-        cells = (row[column] for row in rows for column in columns if column < len(row))
-        return self.delimiter == ";" or any(map(BY_COMMA.fullmatch, cells))
+        marked = {i for row in rows for i, cell in enumerate(row) if BY_COMMA.fullmatch(cell)}
+        return self.delimiter == ";" or any(
+            i in columns or all(map(is_numeric, self.cells(i))) for i in marked
+        )
 
     def name(self, column: int) -> str:
         """Return a column's name for an error message."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -28,6 +29,17 @@ HOMES = {
 ALIASES = {"neighbors": "neighbours"}
 
 
+def _as_typed(error: click.UsageError, typed: list[str]) -> click.UsageError:
+    """Name an unknown flag in full, where click has taken -name for the letters -n -a -m -e."""
+    if not (isinstance(error, click.NoSuchOption) and error.ctx):
+        return error
+    known = [name for own in error.ctx.command.get_params(error.ctx) for name in own.opts]
+    flags = (word.partition("=")[0] for word in typed if word.startswith(error.option_name))
+    name = next((flag for flag in flags if flag not in known), error.option_name)
+    alike = [own for own in known if own.startswith("--") == name.startswith("--")]
+    return click.NoSuchOption(name, possibilities=get_close_matches(name, alike))
+
+
 class Commands(click.Group):
     """Imports only the command that is run, and turns a user's mistake into one line."""
 
@@ -43,8 +55,13 @@ class Commands(click.Group):
         return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        typed = list(ctx.args)
         try:
             return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            raise click.UsageError(_as_typed(error, typed).format_message()) from error
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:

@@ -65,9 +65,10 @@ def _are_names(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def require_header_first(table: "Table") -> None:
-    """Raise if a title of several cells stands for the header, and numbers below it for a row."""
+    """Raise if a title or the names of groups stand for the header, and the header for a row."""
     first, *below = table.sample
-    if table.names and not any(table.names[-2:]) and _are_names(first, below):
+    pairs = zip(table.names or [], first, strict=False)
+    if sum(bool(cell and not name) for name, cell in pairs) > 1 and _are_names(first, below):
         raise ValueError(f"{table.place(0)} may be the header; remove the line above, or fill it")
 
 
@@ -108,6 +109,13 @@ def _sums_up(row: Doubles, group: Doubles, is_named: bool = False, times: float 
     return len(group) > 1 and bool(is_sum.any() and (is_named or (is_sum | is_mean).all()))
 
 
+def _has_means(row: Doubles, group: Doubles) -> bool:
+    """Tell whether each of a row's numbers is a group's mean, rounded to any places, or blank."""
+    means = np.nansum(group, axis=0) / (group == group).sum(axis=0)
+    is_rounded = np.any([np.isclose(row, means.round(places)) for places in range(4)], axis=0)
+    return bool((_matches(row, group)[1] | is_rounded).all())
+
+
 def _find_summary(table: "Table", numbers: Doubles, texts: list[int]) -> int | None:
     n = len(numbers)
     footers = {row: table.row(row) for row in range(max(n - N_FOOTERS, 0), n)}
@@ -125,15 +133,21 @@ def _find_summary(table: "Table", numbers: Doubles, texts: list[int]) -> int | N
             _sums_up(own, rest, is_total)
             or _sums_up(own, rest, times=0.5)  # where the rest has subtotals
             or _sums_up(own, numbers[:row], is_total)
-            or (row in means and _matches(own, rest)[1].all())
+            or (row in means and _has_means(own, rest))
         ):
             return row
 
-    def dwarfs(row: int, start: int) -> bool:
-        return bool((abs(numbers[row]) > 2 * np.fmax.reduce(abs(numbers[start:row]))).any())
+    def dwarfs(row: int, start: int) -> Flags:
+        is_far: Flags = abs(numbers[row]) > 2 * np.fmax.reduce(abs(numbers[start:row]))
+        return is_far
 
-    far = (row for row in footers if row >= MIN_SUMMED and dwarfs(row, row - MIN_SUMMED))
-    return next((r for r in far if _sums_up(numbers[r], numbers[:r]) and dwarfs(r, 0)), None)
+    # A footer that dwarfs the rows above needs less of a name, and may have ratios beside its sums.
+    for row in (row for row in footers if row >= MIN_SUMMED):
+        if dwarfs(row, row - MIN_SUMMED).any() and (is_far := dwarfs(row, 0)).any():
+            n_sums = (_matches(numbers[row], numbers[:row])[0] & is_far).sum()
+            if n_sums >= (1 if row in parts else 2) or _sums_up(numbers[row], numbers[:row]):
+                return row
+    return None
 
 
 def require_no_totals(table: "Table", numbers: Doubles, features: Sequence[int]) -> None:

@@ -27,7 +27,7 @@ def word_characters():
     result = np.full(N_CODES, <int>SPACE, np.uint32)
     cdef uint32_t[::1] table = result
     cdef uint32_t code
-    for code in range(N_CODES):
+    for code in range(<uint32_t>N_CODES):
         if Py_UNICODE_ISALNUM(code):
             table[code] = Py_UNICODE_TOLOWER(code)
         elif Py_UNICODE_ISPRINTABLE(code) and unicodedata.category(chr(code))[0] == "M":

@@ -96,6 +96,7 @@ def test_quoted_cells_are_those_that_csv_wrote(tmp_path_factory, rows):
             csv.writer(file, quoting=quoting).writerows([["user", "x", "y"], *rows])
         with open_table(path, lambda row: row[0] == "user", delimiter=",") as table:
             assert [table.plain.row(i) for i in range(len(rows))] == rows
+            assert (table.plain.text.find(b'"', 0) >= 0) == ('"' in "".join(map("".join, rows)))
 
 
 def test_a_long_row_does_not_make_up_for_a_short_one(tmp_path):

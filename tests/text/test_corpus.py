@@ -301,6 +301,7 @@ def test_a_bundle_of_files_is_named_as_one(tmp_path, kind):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.frees_memory
 def test_reading_again_and_again_holds_no_memory(tmp_path):
     def resident():
         return_free_memory()
