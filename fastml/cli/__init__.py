@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
@@ -40,6 +42,16 @@ def _as_typed(error: click.UsageError, typed: list[str]) -> click.UsageError:
     return click.NoSuchOption(name, possibilities=get_close_matches(name, alike))
 
 
+@contextmanager
+def _without_usage(typed: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        raise click.UsageError(_as_typed(error, typed).format_message()) from error
+
+
 class Commands(click.Group):
     """Imports only the command that is run, and turns a user's mistake into one line."""
 
@@ -54,14 +66,14 @@ class Commands(click.Group):
                 self.add_command(getattr(home, ALIASES.get(name, name)), name)
         return super().get_command(ctx, cmd_name)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _without_usage(list(args)):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        typed = list(ctx.args)
         try:
-            return super().invoke(ctx)
-        except click.exceptions.NoArgsIsHelpError:
-            raise
-        except click.UsageError as error:
-            raise click.UsageError(_as_typed(error, typed).format_message()) from error
+            with _without_usage(list(ctx.args)):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
