@@ -115,7 +115,7 @@ class Trainer:
         part: tuple[int, int],
     ) -> Report:
         """Train on `part` (i, n) of an epoch. `model` is the matrices and then the frozen rows."""
-        training, (*before, frozen) = self._training, model
+        training, (*before, frozen) = self._training, realigned(model)
         # Dask may run a task twice at once, so the room is taken and then given back.
         matrices = vars(self).pop("_matrices", None) or [padded_zeros(*own.shape) for own in before]
         for own, rows in zip(matrices, before, strict=True):
