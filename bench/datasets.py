@@ -96,10 +96,11 @@ def read_sentences(path: Path) -> list[list[str]]:
 @cache
 def own_points() -> np.ndarray:
     """The columns of the user's file that `fastml cluster` would take."""
+    from fastml.cli.cluster import cluster
     from fastml.cli.features import open_features
 
-    flags = dict.fromkeys(["delimiter", "decimal", "header"]) | {"columns": [], "ignore": []}
-    with open_features(str(OWN["points"]), flags | {"encoding": "utf-8", "blanks": "error"}) as own:
+    path = str(OWN["points"].resolve())
+    with open_features(path, cluster.make_context("cluster", [path]).params) as own:
         return np.array(own.numbers, order="C")
 
 

@@ -97,9 +97,12 @@ def test_sgd(race, contender, case, threads):
         return {"RMSE": rmse(model.predict(*test[:2]), test), "epochs": model.n_epochs}
 
     model = LatentFactorModel()
-    for model.n_epochs in range(2, 21) if contender == "fastml" else ():
-        if judge(model.fit(Ratings(*train)))["RMSE"] <= goal:
-            break
+    if contender == "fastml":
+        for model.n_epochs in *range(2, 21), 30, 50, 100:
+            if (reached := judge(model.fit(Ratings(*train)))["RMSE"]) <= goal:
+                break
+        else:
+            pytest.fail(f"a loss: its RMSE is {reached:.4f} after {model.n_epochs} epochs")
     race(name, lambda: model.fit(Ratings(*train)), judge, rounds)
 
 
