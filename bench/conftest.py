@@ -2,12 +2,14 @@
 
 import gc
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_limits
 
 from . import datasets, report
+from .chart import draw
 from .meter import Commands, peak_memory
 from .results import Case, Entry
 
@@ -129,14 +131,28 @@ def race(benchmark, contender, request):
     return time_it
 
 
+@cache
+def facts_of(threads):
+    own = {kind: path.name for kind, path in datasets.OWN.items() if path}
+    credits = {f"{name}:": credit for name, credit in datasets.CREDITS.items()}
+    return report.setting(threads) | own | {"data": credits}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Write the report after every contender, so that a run that dies keeps what it measured."""
+    outcome, option = (yield), item.config.getoption
+    if cases := list(item.config.stash[CASES].values()):
+        report.write(option("out"), cases, facts_of(option("threads")))
+    return outcome
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if not (cases := list(config.stash[CASES].values())):
         return
-    facts = report.setting(config.getoption("threads"))
-    facts |= {kind: path.name for kind, path in datasets.OWN.items() if path}
-    facts["data"] = {f"{name}:": credit for name, credit in datasets.CREDITS.items()}
+    folder, facts = config.getoption("out"), facts_of(config.getoption("threads"))
     terminalreporter.section("fastml and its peers")
     for line in report.table(cases, facts):
         terminalreporter.write_line(line)
-    report.write(folder := config.getoption("out"), cases, facts)
+    draw(cases, facts, folder / "speed.svg")
     terminalreporter.write_line(f"\nThe table, the JSON and the chart are in {folder}.")

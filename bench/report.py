@@ -1,4 +1,4 @@
-"""Writes the results as Markdown, as JSON and as a chart."""
+"""Writes the results as Markdown and as JSON."""
 
 import json
 import platform
@@ -97,11 +97,8 @@ def _as_json(case: Case) -> dict[str, Any]:
 
 
 def write(folder: Path, cases: list[Case], facts: dict[str, Any]) -> None:
-    """Write report.md, report.json and speed.svg."""
-    from .chart import draw
-
+    """Write report.md and report.json."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "report.md").write_text("\n".join(table(cases, facts)) + "\n", "utf-8")
     whole = {"setting": facts, "cases": list(map(_as_json, cases))}
     (folder / "report.json").write_text(json.dumps(whole, indent=1) + "\n", "utf-8")
-    draw(cases, facts, folder / "speed.svg")

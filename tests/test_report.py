@@ -10,7 +10,8 @@ import pytest
 @pytest.fixture
 def written(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
-    report, results = (importlib.import_module(f"bench.{name}") for name in ("report", "results"))
+    names = "chart", "report", "results"
+    chart, report, results = (importlib.import_module(f"bench.{name}") for name in names)
     Case, Entry = results.Case, results.Entry
     won = {
         "fastml": Entry([1, 2, 9], [3e6, 5e6], [{"RMSE": 0.5}, {"RMSE": 1.5}]),
@@ -25,7 +26,8 @@ def written(tmp_path, monkeypatch):
         "absent": Entry(absence="missing: no module"),
     }
     cases = [Case("won | $x$", "job", won), Case("lost", "job", lost)]
-    report.write(tmp_path, cases, report.setting(2))
+    report.write(tmp_path, cases, facts := report.setting(2))
+    chart.draw(cases, facts, tmp_path / "speed.svg")
     return {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()}
 
 
