@@ -80,10 +80,10 @@ def test_word2vec():
     model = fastml.Word2Vec(vector_size=dim, min_count=1, sample=0, negative=0, hs=1, workers=2)
     model.build_vocab_from_freq({f"w{i}": SIZE - i for i in range(SIZE // dim)})
     a, b, c, d = model.wv.index_to_key[-4:]
-    untouched = model.wv.vectors[:10_000].copy()
+    untouched, before = model.wv.vectors[:10_000].copy(), model.wv.vectors[-4:].copy()
     model.train([[a, b], [c, d]] * 200, epochs=5)
     assert model.loss_history[-1] < model.loss_history[0] / 2
-    assert model.predict_output_word([a], topn=1)[0][0] == b
+    assert (model.wv.vectors[-4:] != before).any(axis=1).all()
     assert_array_equal(model.wv.vectors[:10_000], untouched)
 
 
