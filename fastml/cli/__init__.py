@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -35,6 +34,8 @@ def _as_typed(error: click.UsageError, typed: list[str]) -> click.UsageError:
     """Name an unknown flag in full, where click has taken -name for the letters -n -a -m -e."""
     if not (isinstance(error, click.NoSuchOption) and error.ctx):
         return error
+    from difflib import get_close_matches
+
     known = [name for own in error.ctx.command.get_params(error.ctx) for name in own.opts]
     flags = (word.partition("=")[0] for word in typed if word.startswith(error.option_name))
     name = next((flag for flag in flags if flag not in known), error.option_name)

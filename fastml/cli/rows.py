@@ -96,10 +96,15 @@ def require_sure_width(table: "Table") -> None:
             )
 
 
+def _sums_and_means(group: Doubles) -> tuple[Doubles, Doubles]:
+    sums = np.nansum(group, axis=0)
+    return sums, sums / (group == group).sum(axis=0)
+
+
 def _matches(row: Doubles, group: Doubles, times: float = 1) -> tuple[Flags, Flags]:
     """Tell which of a row's numbers are a group's sums, and which are its means or blank."""
-    sums, counts = np.nansum(group, axis=0), (group == group).sum(axis=0)
-    is_sum, is_mean = (np.isclose(row, own, ROUNDING, 0) for own in (sums * times, sums / counts))
+    sums, means = _sums_and_means(group)
+    is_sum, is_mean = (np.isclose(row, own, ROUNDING, 0) for own in (sums * times, means))
     return is_sum & (sums != 0), is_mean | np.isnan(row)
 
 
@@ -111,7 +116,7 @@ def _sums_up(row: Doubles, group: Doubles, is_named: bool = False, times: float 
 
 def _has_means(row: Doubles, group: Doubles) -> bool:
     """Tell whether each of a row's numbers is a group's mean, rounded to any places, or blank."""
-    means = np.nansum(group, axis=0) / (group == group).sum(axis=0)
+    means = _sums_and_means(group)[1]
     is_rounded = np.any([np.isclose(row, means.round(places)) for places in range(4)], axis=0)
     return bool((_matches(row, group)[1] | is_rounded).all())
 
