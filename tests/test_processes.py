@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -171,16 +171,27 @@ def footprint():
     return np.array([resident, sys.getallocatedblocks(), len(os.listdir("/proc/self/fd"))])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.frees_memory
-@pytest.mark.parametrize("name", JOBS)
-def test_a_thousand_fits_leave_nothing_behind(name):
+def growth_over_a_thousand_fits(name):
     for _ in range(100):
         run(name, 1)
     before = footprint()
     for _ in range(1000):
         run(name, 1)
-    n_bytes, n_objects, n_files = footprint() - before
+    return footprint() - before
+
+
+@pytest.fixture(scope="module")
+def new_process():
+    """An old heap has gaps that hide a leak, and that Linux may fill in to make huge pages."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.frees_memory
+@pytest.mark.parametrize("name", JOBS)
+def test_a_thousand_fits_leave_nothing_behind(name, new_process):
+    n_bytes, n_objects, n_files = new_process.submit(growth_over_a_thousand_fits, name).result()
     assert n_bytes < 1_000_000
     assert n_objects < 500
     assert n_files <= 0
