@@ -79,12 +79,13 @@ def test_word2vec():
     dim = 2048
     model = fastml.Word2Vec(vector_size=dim, min_count=1, sample=0, negative=0, hs=1, workers=2)
     model.build_vocab_from_freq({f"w{i}": SIZE - i for i in range(SIZE // dim)})
-    a, b, c, d = model.wv.index_to_key[-4:]
-    untouched, before = model.wv.vectors[:10_000].copy(), model.wv.vectors[-4:].copy()
-    model.train([[a, b], [c, d]] * 200, epochs=5)
+    # Rows are read by key, because wv.vectors would copy a third matrix out of the padded one.
+    first, last = model.wv.index_to_key[:10_000], model.wv.index_to_key[-4:]
+    untouched, before = model.wv[first], model.wv[last]
+    model.train([last[:2], last[2:]] * 200, epochs=5)
     assert model.loss_history[-1] < model.loss_history[0] / 2
-    assert (model.wv.vectors[-4:] != before).any(axis=1).all()
-    assert_array_equal(model.wv.vectors[:10_000], untouched)
+    assert (model.wv[last] != before).any(axis=1).all()
+    assert_array_equal(model.wv[first], untouched)
 
 
 def test_a_matrix_of_factors():
