@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import site
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -183,7 +184,8 @@ def growth_over_a_thousand_fits(name):
 @pytest.fixture(scope="module")
 def new_process():
     """An old heap has gaps that hide a leak, and that Linux may fill in to make huge pages."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    spawn, root = multiprocessing.get_context("spawn"), Path(__file__).parents[1]
+    with ProcessPoolExecutor(1, spawn, site.addsitedir, (root,)) as pool:  # to import this file
         yield pool
 
 
