@@ -24,13 +24,14 @@ def test_the_radius_includes_its_edge(isa):
     assert (model.cluster_centers_.tolist(), model.labels_.tolist()) == ([[1.5, 2]], [0, 0, 0, -1])
 
 
+@pytest.mark.filterwarnings("ignore:Binning data failed")  # scikit-learn's
 @settings(max_examples=12)
 @given(st.sampled_from([1, 2, 3, 5, 20]), st.floats(0.6, 2), st.booleans(), st.booleans())
 def test_modes_are_scikit_learns(isa, small_tasks, dim, width, uses_bins, cluster_all):
     assert_like_scikit_learn(
         blobs(90, dim),
         bandwidth=width * dim**0.5,
-        bin_seeding=uses_bins,
+        bin_seeding=uses_bins and dim < 20,  # there, scikit-learn's bins may reach no row
         cluster_all=cluster_all,
     )
 
