@@ -6,6 +6,7 @@ import os
 import site
 import sys
 import threading
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -173,6 +174,7 @@ def footprint():
 
 
 def growth_over_a_thousand_fits(name):
+    warnings.simplefilter("error")  # pytest's filter does not reach a new process
     for _ in range(100):
         run(name, 1)
     before = footprint()

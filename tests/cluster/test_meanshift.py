@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import cluster
@@ -28,12 +28,10 @@ def test_the_radius_includes_its_edge(isa):
 @settings(max_examples=12)
 @given(st.sampled_from([1, 2, 3, 5, 20]), st.floats(0.6, 2), st.booleans(), st.booleans())
 def test_modes_are_scikit_learns(isa, small_tasks, dim, width, uses_bins, cluster_all):
-    assert_like_scikit_learn(
-        blobs(90, dim),
-        bandwidth=width * dim**0.5,
-        bin_seeding=uses_bins and dim < 20,  # there, scikit-learn's bins may reach no row
-        cluster_all=cluster_all,
-    )
+    X, bandwidth = blobs(90, dim), width * dim**0.5
+    if uses_bins:  # scikit-learn has no answer if no bin reaches a row
+        assume(squares(cluster.get_bin_seeds(X, bandwidth), X).min() <= bandwidth**2)
+    assert_like_scikit_learn(X, bandwidth=bandwidth, bin_seeding=uses_bins, cluster_all=cluster_all)
 
 
 @pytest.mark.filterwarnings("ignore")
